@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
+from capabilities import hours
 from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
 from capabilities.records import Record, explain
@@ -102,6 +103,7 @@ class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
+    working_hours: str = hours.USUAL
     lanes: Lanes = Lanes()
     sources: dict[str, Source] = {}
     models: dict[str, ModelConfig] = {}
@@ -110,6 +112,7 @@ class Config(Record):
     def _consistent(self) -> Self:
         if self.timezone and not _is_zone(self.timezone):
             raise ValueError("timezone must be a name like Europe/Berlin")
+        hours.read(self.working_hours)
         for name, source in self.sources.items():
             if isinstance(source, Folder) and not os.path.isabs(name):
                 raise ValueError(f"the folder {name} must be named by its absolute path")

@@ -20,7 +20,7 @@ from capabilities import wire
 from capabilities.errors import EquerryError
 from capabilities.grants import ASSISTANT, Access, Grant, Scope
 from capabilities.records import Record
-from capabilities.sources import Folder, Source
+from capabilities.sources import CalendarAccount, Folder, Source
 from mcp_servers.kit import paths
 from vault import Vault
 
@@ -28,6 +28,7 @@ R = TypeVar("R", bound=Record)
 
 _PROBE_SECONDS = 60
 _PROGRESS_SECONDS = 1
+_COUNTED = {"mail": ("Indexing mail", "messages"), "calendar": ("Copying calendars", "events")}
 
 
 class Finding(Record):
@@ -86,7 +87,8 @@ class Sources:
                 await self.probe("shell", name, source, "")
                 grants.append(Grant(holder=ASSISTANT, server="shell", source=name, access="change"))
         else:
-            access = _access(not read_only)
+            published = isinstance(source, CalendarAccount) and source.ics
+            access = _access(not (read_only or published))
             grants = [Grant(holder=ASSISTANT, server=main, source=name, access=access)]
         # The config goes first: were a crash to come between, the source would lack a grant,
         # whereas the other way round it could lack its local-only mark.
@@ -189,17 +191,20 @@ class Sources:
 
         sources = self._config.current.sources
         syncing = asyncio.gather(*(finding(name, one(name)) for name in sources))
-        counted = [name for name, source in sources.items() if source.servers[0] in FOLLOWING]
-        shown, total = False, 0
+        shown: dict[str, int] = {}
         while not (await asyncio.wait([syncing], timeout=_PROGRESS_SECONDS))[0]:
-            with suppress(EquerryError):
-                each = [wire.Progress(**await ask(name, wire.PROGRESS)) for name in counted]
-                done, total = sum(one.done for one in each), sum(one.total for one in each)
-                if shown := shown or done < total:
-                    self._journal.events.progress("Indexing mail", done, total, "messages")
+            for kind, (text, unit) in _COUNTED.items():
+                with suppress(EquerryError):
+                    names = [name for name, source in sources.items() if source.kind == kind]
+                    each = [wire.Progress(**await ask(name, wire.PROGRESS)) for name in names]
+                    done, total = sum(one.done for one in each), sum(one.total for one in each)
+                    if done < total:
+                        shown[kind] = total
+                        self._journal.events.progress(text, done, total, unit)
         findings = syncing.result()
-        if shown and all(each.ok for each in findings):
-            self._journal.events.progress("Indexing mail", total, total, "messages")
+        for kind, total in shown.items() if all(each.ok for each in findings) else ():
+            text, unit = _COUNTED[kind]
+            self._journal.events.progress(text, total, total, unit)
         return findings
 
     def _check_name(self, name: str, kind: str) -> None:

@@ -12,7 +12,7 @@ from capabilities.errors import EquerryError
 log = logging.getLogger(__name__)
 
 # These index in the background, so they run whenever they have a source.
-FOLLOWING = ("mail",)
+FOLLOWING = ("mail", "calendar")
 
 _ROUND_SECONDS = 15
 _AFTER_FAILURE_SECONDS = 300

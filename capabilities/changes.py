@@ -43,6 +43,8 @@ class Part(Record):
     payload: dict[str, Any] = {}
     recipients: tuple[str, ...] = ()
     undoable: bool = True
+    # The target of an earlier part of the same change, whose receipt's output this one needs.
+    after: str | None = None
 
 
 class Change(Record):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from capabilities.errors import EquerryError
 from capabilities.records import Record
-from capabilities.sources import Folder, Source
+from capabilities.sources import Folder, MailAccount, Source
 
 Access = Literal["read", "change"]
 
@@ -38,6 +38,14 @@ class Caller(Record):
     by_owner: bool = False
 
 
+class Sender(Record):
+    """A mail account that can send. Its main address comes first."""
+
+    source: str
+    identity: str
+    addresses: tuple[str, ...]
+
+
 class Scope(Record):
     """What one call may touch. The gate works it out; a server refuses a call without one."""
 
@@ -48,6 +56,8 @@ class Scope(Record):
     writable: tuple[str, ...] = ()
     # Paths that do not exist for this caller, even inside a granted folder.
     hidden: tuple[str, ...] = ()
+    # For the calendar: the accounts through which the caller may ask to send an invitation.
+    senders: tuple[Sender, ...] = ()
 
     def sources(self, access: Access) -> tuple[str, ...]:
         return self.read if access == "read" else self.change
@@ -69,11 +79,17 @@ def scope_for(
         return tuple(sorted({g.source for g in live if g.permits(caller.holder, on, access, now)}))
 
     hidden = {*protected, *(name for name in withheld if isinstance(sources[name], Folder))}
+    senders = (
+        Sender(source=name, identity=account.identity, addresses=account.addresses)
+        for name in (granted("mail", "change") if server == "calendar" else ())
+        if isinstance(account := sources[name], MailAccount) and account.smtp
+    )
     return Scope(
         read=granted(server, "read"),
         change=granted(server, "change"),
         writable=granted("files", "change"),
         hidden=tuple(sorted(hidden)),
+        senders=tuple(senders),
     )
 
 
@@ -82,6 +98,7 @@ _HOW_TO_GRANT = {
     ("files", "change"): "equerry add folder PATH --write",
     ("shell", "change"): "equerry add folder PATH --shell",
     ("mail", "change"): "equerry add mail …",
+    ("calendar", "change"): "equerry add calendar NAME --url URL",
 }
 
 

@@ -1,4 +1,4 @@
-"""What is known about the big mail providers, so that an address is enough to add an account."""
+"""What is known about the big providers, so that an address is enough to add an account."""
 
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
@@ -101,20 +101,31 @@ def completed(given: dict[str, Any], named: str | None = None) -> dict[str, Any]
         settings.setdefault("sent_copy", False)
     provider = preset or serving(settings.get("imap") or settings.get("smtp"))
     if "oauth" in given:
-        settings["oauth"] = {**(provider.oauth or {} if provider else {}), **given["oauth"]}
-        if missing := {"client_id", "auth_url", "token_url", "scope"} - settings["oauth"].keys():
-            flags = ", ".join(f"--oauth-{name.replace('_', '-')}" for name in sorted(missing))
-            raise EquerryError("invalid_argument", f"Signing in with OAuth needs {flags} too.")
+        settings["oauth"] = whole_oauth(provider.oauth if provider else None, given["oauth"])
     elif provider and not provider.takes_passwords:
         raise EquerryError("invalid_argument", f"{provider.advice} See docs/mail.md.")
     return settings
 
 
-def _for_address(address: str) -> Preset:
+def whole_oauth(known: dict[str, str] | None, given: dict[str, str]) -> dict[str, str]:
+    oauth = {**(known or {}), **given}
+    if missing := {"client_id", "auth_url", "token_url", "scope"} - oauth.keys():
+        flags = ", ".join(f"--oauth-{name.replace('_', '-')}" for name in sorted(missing))
+        raise EquerryError("invalid_argument", f"Signing in with OAuth needs {flags} too.")
+    return oauth
+
+
+def provider_of(address: str) -> str | None:
+    """The name of the preset for an address or a domain."""
     domain = address.rpartition("@")[2].lower()
-    for preset in PRESETS.values():
-        if any(fnmatch(domain, pattern) for pattern in preset.domains.split()):
-            return preset
+    named = ((name, each) for name, p in PRESETS.items() for each in p.domains.split())
+    return next((name for name, pattern in named if fnmatch(domain, pattern)), None)
+
+
+def _for_address(address: str) -> Preset:
+    if name := provider_of(address):
+        return PRESETS[name]
+    domain = address.rpartition("@")[2].lower()
     raise EquerryError(
         "invalid_argument",
         f"No preset knows {domain[:80]!r}. Pass --imap URL or --maildir PATH; or, for your own "

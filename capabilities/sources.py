@@ -72,13 +72,31 @@ class MailAccount(_Source):
             raise ValueError("a mail account needs either imap or maildir")
         return self
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.address, *self.aliases
+
 
 class CalendarAccount(_Source):
     servers = ("calendar",)
+    incidental = _Source.incidental | {"address", "oauth"}
     kind: Literal["calendar"] = "calendar"
-    url: str
-    user: str
+    # A CalDAV server's URL, or its bare host.
+    url: str | None = None
+    user: str | None = None
+    # A file, a folder or a feed. A feed's address is often its secret: if the vault holds one,
+    # that is the address, and this only shows its host.
+    ics: str | None = None
     ca_file: str | None = None
+    oauth: OAuth | None = None
+    # The owner's address among attendees, where the server does not tell it.
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _one_store(self) -> Self:
+        if bool(self.url and self.user) == bool(self.ics):
+            raise ValueError("a calendar needs either url and user, or ics")
+        return self
 
 
 Source = Annotated[Folder | MailAccount | CalendarAccount, Field(discriminator="kind")]

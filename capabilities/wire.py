@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from capabilities import hours
 from capabilities.changes import Change
 from capabilities.grants import Access, Scope
 from capabilities.records import Record
@@ -30,6 +31,9 @@ class Setup(Record):
     blobs: str
     # Equerry's own data and code, which not even an index may read.
     protected: tuple[str, ...] = ()
+    # For the calendar: the owner's mail addresses, by which it knows them among the attendees.
+    addresses: tuple[str, ...] = ()
+    working_hours: str = hours.USUAL
 
 
 class Probe(Record):
@@ -58,6 +62,8 @@ class FileRef(Record):
 class Context(Record):
     scope: Scope
     files: dict[str, FileRef] = {}
+    # With `apply`: the output of the part that this one comes `after`.
+    earlier: dict[str, Any] = {}
 
 
 class Reply(Record):
@@ -85,11 +91,15 @@ class Traits(Record):
     untrusted: tuple[str, ...] = ()
     # Arguments that name files, which the gate fetches under the caller's files grant.
     file_arguments: tuple[str, ...] = ()
+    # Arguments that name a mail, whose invitation the gate fetches under the caller's mail grant.
+    mail_arguments: tuple[str, ...] = ()
     # The result's text is itself an answer, which a small model would only spoil by retelling.
     self_explaining: bool = False
     examples: tuple[Example, ...] = ()
     # Where room is short, a rarer tool is offered only if the request has a word that starts so.
     cues: tuple[str, ...] = ()
+    # Optional parameters that a small model is offered, besides those in the examples.
+    teaches: tuple[str, ...] = ()
 
 
 class ToolSpec(Record):

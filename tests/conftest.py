@@ -5,7 +5,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import servers  # noqa: E402
+from tests.support import diaries, servers  # noqa: E402
 from tests.support.owner import Owner  # noqa: E402
 from tests.support.scripted import Scripted  # noqa: E402
 
@@ -50,5 +50,5 @@ def post():
 
 @pytest.fixture
 def diary(tmp_path):
-    with servers.radicale(tmp_path / "radicale") as diary:
+    with diaries.radicale(tmp_path / "radicale") as diary:
         yield diary

@@ -67,7 +67,21 @@ def repeats_receipts(answer: str, outcomes: Iterable[str]) -> bool:
 def _gist(result: dict[str, Any]) -> str:
     if "owed" in result:
         return f"{len(result['owed'])} owed, {len(result['awaited'])} awaited"
-    for key in ("hits", "events", "entries", "messages", "senders", "contacts", "folders"):
+    for key in (
+        "hits",
+        "events",
+        "entries",
+        "messages",
+        "senders",
+        "contacts",
+        "folders",
+        "slots",
+        "todos",
+        "calendars",
+    ):
         if key in result and "body" not in result:
             return count(len(result[key]), "item" if key == "entries" else key[:-1])
-    return count(len(result.get("text") or result.get("body") or ""), "character")
+    return count(
+        len(result.get("text") or result.get("body") or result.get("description") or ""),
+        "character",
+    )

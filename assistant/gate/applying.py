@@ -103,8 +103,10 @@ class Applier:
         with self._journal.transaction():
             self._changes.move(id, "started")
             self._changes.begin_part(id, 0)
+        outputs: dict[str | None, dict[str, Any]] = {}
         for position, part in enumerate(entry.change.parts):
-            receipt = await self._apply_part(entry, part)
+            receipt = await self._apply_part(entry, part, outputs.get(part.after, {}))
+            outputs[part.target] = receipt.output
             if receipt.status != "done" or position + 1 == len(entry.change.parts):
                 self.conclude(entry, position, receipt)
                 return
@@ -112,9 +114,10 @@ class Applier:
                 self._changes.end_part(entry, position, receipt)
                 self._changes.begin_part(id, position + 1)
 
-    async def _apply_part(self, entry: Entry, part: Part) -> Receipt:
+    async def _apply_part(self, entry: Entry, part: Part, earlier: dict[str, Any]) -> Receipt:
         try:
-            context = wire.Context(scope=self._scopes.of(entry.caller, part.server))
+            scope = self._scopes.of(entry.caller, part.server)
+            context = wire.Context(scope=scope, earlier=earlier)
             response = await self._supervisor.processes[part.server].request(
                 wire.APPLY, part.model_dump(mode="json"), context, APPLY_SECONDS
             )

@@ -133,11 +133,12 @@ class Gate:
 
         require(self._scopes.of(caller, spec.server), spec.server, spec.traits.access)
         files: dict[str, wire.FileRef] = {}
-        for name in spec.traits.file_arguments:
+        holders = dict.fromkeys(spec.traits.file_arguments, "files")
+        for name, holder in (holders | dict.fromkeys(spec.traits.mail_arguments, "mail")).items():
             value = arguments.get(name)
             for path in (value if isinstance(value, list) else [value])[:MAX_FILE_ARGUMENTS]:
                 if isinstance(path, str | int | float):
-                    fetched = await ask("files", wire.FETCH, {"path": str(path)})
+                    fetched = await ask(holder, wire.FETCH, {"path": str(path)})
                     files[str(path)] = wire.FileRef(**fetched.checked())
         return await ask(spec.server, spec.name, arguments)
 

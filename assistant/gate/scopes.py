@@ -11,6 +11,7 @@ from assistant.tokens import presented
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, Scope, require, scope_for
+from capabilities.sources import MailAccount
 from capabilities.wire import Setup
 from vault import Vault
 
@@ -48,6 +49,7 @@ class Scopes:
     def setup(self, server: str) -> Setup:
         config = self._config.current
         sources = {name: s for name, s in config.sources.items() if server in s.servers}
+        mail = [s for s in config.sources.values() if isinstance(s, MailAccount)]
         return Setup(
             sources=sources,
             secrets={name: presented(s, self._vault.secret(name)) for name, s in sources.items()},
@@ -55,6 +57,8 @@ class Scopes:
             data=str(self._home.data / "servers" / server),
             blobs=str(self._home.data / "blobs"),
             protected=self._protected,
+            addresses=tuple(each for s in mail for each in s.addresses if server == "calendar"),
+            working_hours=config.working_hours,
         )
 
 

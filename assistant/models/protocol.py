@@ -113,7 +113,7 @@ class Prompt:
 
 def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
     """The everyday tools, and those rarer ones that the request has a word for."""
-    said = re.findall(r"\w+", goal.lower())
+    said = re.findall(r"\w+", f"{goal} {goal.replace('-', '')}".lower())
     return [t for t in tools if not t.traits.cues or any(w.startswith(t.traits.cues) for w in said)]
 
 

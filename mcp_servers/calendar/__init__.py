@@ -1,1 +1,1 @@
-"""The calendar server: list and create events, over CalDAV."""
+"""The calendar server: events and to-dos, over CalDAV or from .ics files and feeds."""

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Literal
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit.date_words import in_english
 
 # Which day is meant when the words leave it open: the coming one, the latest, or for a date the
 # coming one unless it passed in the last two months.
@@ -76,13 +77,13 @@ def resolve(
     start, and what is left open is then the first match from there on.
     """
     zone, today = now.tzinfo or UTC, now.date()
-    words = " ".join(text.lower().replace("_", " ").replace(",", " ").split())
+    words = plain(text)
     try:
         if found := re.fullmatch(rf"now|in ({_NUMBER}|an) (hour|minute)s?", words):
             later = timedelta(**{found[2] + "s": _number(found[1])}) if found[1] else timedelta()
             return When((now.astimezone(UTC) + later).astimezone(zone).replace(microsecond=0))
         if re.match(r"\d{4}-?\d\d-?\d\d[t ]\d\d", words) and (moment := _iso(words)):
-            return When(moment.astimezone(zone) if moment.tzinfo else _local(moment, zone))
+            return When(moment.astimezone(zone) if moment.tzinfo else local(moment, zone))
         words, universal = re.subn(r" (?:utc|gmt)$", "", words)
         clocks, rest = _take_clock(words, settled=after is not None)
         # A month or a year can be searched, but is no time for an event.
@@ -99,7 +100,7 @@ def resolve(
         if after:
             clocks += [clocks[0] + timedelta(days=1)] * (not rest)
             clocks = [c for c in clocks if midnight + c > after.replace(tzinfo=None)] or clocks
-        return When(_local(midnight + clocks[0], UTC if universal else zone).astimezone(zone))
+        return When(local(midnight + clocks[0], UTC if universal else zone).astimezone(zone))
     except (ValueError, OverflowError):
         raise EquerryError(
             "invalid_argument",
@@ -108,12 +109,41 @@ def resolve(
         ) from None
 
 
+def plain(text: str) -> str:
+    """In lower case, and with the everyday words of some other languages in English."""
+    return in_english(" ".join(text.lower().replace("_", " ").replace(",", " ").split()))
+
+
 def is_part_of_day(text: str) -> bool:
-    return bool(re.search(_DAYTIME, text.lower()))
+    return bool(re.search(_DAYTIME, plain(text)))
+
+
+def is_time_alone(text: str) -> bool:
+    words = plain(text)
+    return bool(re.fullmatch(rf"(?:at |um |from )?(?:{_CLOCK})(?: in the (?:{_DAYTIME}))?", words))
+
+
+def weekday_alone(text: str) -> tuple[int, str] | None:
+    """The weekday that `text` names and the words for its time, if it names no week."""
+    pattern = rf"(?:on |am )?({_WEEKDAY})((?: (?:{_DAYTIME}))?(?: (?:at |um |from )?(?:{_CLOCK}))?)"
+    found = re.fullmatch(pattern, plain(text))
+    return (_WEEKDAYS.index(found[1][:3]), found[2].strip()) if found else None
 
 
 def day_words(day: date) -> str:
     return f"{day:%A} {day.day} {day:%B %Y}"
+
+
+def span_words(start: date, end: date) -> str:
+    """Both are dates for whole days, and `end` is exclusive."""
+    if not isinstance(start, datetime) or not isinstance(end, datetime):
+        last = end - timedelta(1)
+        return day_words(start) + f" to {day_words(last)}" * (last > start) + ", all day"
+    # Across a change of clocks, the offsets tell which of two like times is meant.
+    form = "%H:%M" + " %z" * (start.utcoffset() != end.utcoffset() or bool(start.fold))
+    last_day = f"{day_words(end)}, " * (end.date() != start.date())
+    ending = f" to {last_day}{end:{form}}" * (end.timestamp() != start.timestamp())
+    return f"{day_words(start)}, {start:{form}}{ending}"
 
 
 def _iso(words: str) -> datetime | None:
@@ -124,7 +154,8 @@ def _iso(words: str) -> datetime | None:
     return moment if 1900 < moment.year < 3000 else None
 
 
-def _local(naive: datetime, zone: tzinfo) -> datetime:
+def local(naive: datetime, zone: tzinfo) -> datetime:
+    """Refuses a time that a change of clocks skips or repeats."""
     moment = naive.replace(tzinfo=zone)
     if moment.astimezone(UTC).astimezone(zone).replace(tzinfo=None) != naive:
         raise EquerryError(

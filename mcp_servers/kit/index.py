@@ -3,20 +3,19 @@
 import hashlib
 import json
 import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mcp_servers.kit import words
+from mcp_servers.kit.database import Database
 
 # Raise this when the schema or what gets indexed changes: older files are then rebuilt.
 _FORMAT = 2
 # A passage's rowid is its item's number followed by these bits, so one range holds them all.
 _BITS = 20
-_IDLE_CONNECTIONS = 3
 
 _SCHEMA = """
 CREATE TABLE items (
@@ -89,70 +88,15 @@ def drop_other_indexes(folder: Path, sources: Iterable[str]) -> None:
             file.unlink(missing_ok=True)
 
 
-class Index:
-    """Safe to use from several threads. Readers do not wait for the writer."""
-
+class Index(Database):
     def __init__(self, path: Path, extra_schema: str = "") -> None:
-        self._path = path
-        self._writing = threading.Lock()
-        self._idle: list[sqlite3.Connection] = []
-        self._closed = False
-        if not self._usable():
-            self._disconnect()
-            for file in path.parent.glob(path.name + "*"):
-                file.unlink()
-            with closing(sqlite3.connect(path)) as db:
-                db.executescript(
-                    f"PRAGMA journal_mode = WAL; {_SCHEMA} {extra_schema}"
-                    f"PRAGMA user_version = {_FORMAT};"
-                )
-
-    def _usable(self) -> bool:
-        try:
-            return bool(self.rows("PRAGMA user_version")[0][0] == _FORMAT)
-        except sqlite3.DatabaseError:
-            return False
-
-    def close(self) -> None:
-        """Keep no connection open from now on."""
-        self._closed = True
-        self._disconnect()
-
-    def _disconnect(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
-
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        try:
-            db = self._idle.pop()
-        except IndexError:
-            # Never creates the file, so a sync that outlives its source cannot bring it back.
-            uri = f"{self._path.as_uri()}?mode=rw"
-            db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
-        try:
-            yield db
-        finally:
-            if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
-                db.close()
-            else:
-                self._idle.append(db)
+        super().__init__(path, _SCHEMA + extra_schema, _FORMAT)
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         """One transaction."""
-        with self._writing, self._connect() as db:
-            db.execute("PRAGMA synchronous = NORMAL")
-            # Each checkpoint waits for the disk, so they are made rarer than the default.
-            db.execute("PRAGMA wal_autocheckpoint = 8000")
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                yield Writer(db)
-
-    def rows(self, sql: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Any]:
-        with self._connect() as db:
-            return db.execute(sql, values).fetchall()
+        with self.transaction() as db:
+            yield Writer(db)
 
     def versions(self) -> dict[str, str]:
         return dict(self.rows("SELECT id, version FROM items"))

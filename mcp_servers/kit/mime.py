@@ -172,9 +172,9 @@ class _Reader:
         if not shown and kind not in parts.CALENDARS:
             return []
         label = part.charset() or (markup.charset(data) if kind == "text/html" else None)
-        text = decoding.unix_lines(decoding.decode(data, label)).removeprefix("\ufeff")
         if kind in parts.CALENDARS:
-            return [_Text("text/calendar", invitations.as_text(text, self._zone))]
+            return [_Text("text/calendar", invitations.as_text(data, label, self._zone))]
+        text = decoding.unix_lines(decoding.decode(data, label)).removeprefix("\ufeff")
         return [_Text(kind, _unflowed(part, text))]
 
 

@@ -63,7 +63,7 @@ class _Endpoint:
             if context is None:
                 raise EquerryError("denied", "This call has no scope. Call through Equerry's gate.")
             given = wire.Context.model_validate(context)
-            call = Call(given.scope, given.files)
+            call = Call(given.scope, given.files, given.earlier)
             if name in self._tools:
                 return self._use(self._tools[name], call, arguments)
             return _result("", self._operate(name, call, arguments), _citing(call))

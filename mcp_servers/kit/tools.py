@@ -46,6 +46,7 @@ class Call:
 
     scope: Scope
     files: Mapping[str, FileRef] = field(default_factory=dict)
+    earlier: Mapping[str, Any] = field(default_factory=dict)
     cited: set[str] = field(default_factory=set)
 
 

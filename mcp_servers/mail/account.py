@@ -81,19 +81,21 @@ class Account:
         return None
 
     def attachments(self, id: str) -> list[mime.Attached]:
-        """Downloads the whole message."""
+        return mime.attached(self.whole(id))[1]
 
-        def fetch(sync: Sync) -> list[mime.Attached]:
+    def whole(self, id: str) -> bytes:
+        """Downloads a message."""
+
+        def fetch(sync: Sync) -> bytes:
             sync.store.reach()
             wanted = messages.message_ids(self.mailbox, [id]).get(id)
             for again in (False, True):
                 if again:
                     sync.catch_up((), 0, everywhere=True)
                 for copy in messages.copies(self.mailbox, [id])[id]:
-                    if raw := _whole(sync.store, copy, forgiving=not again):
-                        mail, attached = mime.attached(raw)
-                        if mail.message_id == wanted:
-                            return attached
+                    raw = _whole(sync.store, copy, forgiving=not again)
+                    if raw and mime.parse(raw).message_id == wanted:
+                        return raw
             raise EquerryError("not_found", f"Mail {id} is no longer there. Search for it again.")
 
         return self.follower.run(fetch)

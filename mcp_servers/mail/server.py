@@ -6,17 +6,27 @@ from functools import partial
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from capabilities.addresses import checked_address
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Access
 from capabilities.sources import MailAccount
 from capabilities.text import count
-from capabilities.wire import Probe, Progress, Setup
+from capabilities.wire import FileRef, Probe, Progress, Setup
 from mcp_servers.kit.index import Hit, drop_other_indexes
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
 from mcp_servers.mail.account import Account, index_name, store_of
-from mcp_servers.mail.effects import deliver, drafts, filing, folders, letter, marking, one_click
+from mcp_servers.mail.effects import (
+    deliver,
+    drafts,
+    filing,
+    folders,
+    invites,
+    letter,
+    marking,
+    one_click,
+)
 from mcp_servers.mail.index import backlog
 from mcp_servers.mail.store.login import Login
 
@@ -98,8 +108,8 @@ class MailServer(Server):
     def probe(self, probe: Probe) -> str:
         settings = probe.source
         assert isinstance(settings, MailAccount)
-        for address in (settings.address, *settings.aliases):
-            letter.checked_address(address)
+        for address in settings.addresses:
+            checked_address(address)
         letter.single_line("The name or the password", settings.user + probe.secret)
         letter.single_line("The full name", settings.full_name or "")
         login = Login(probe.name, settings, probe.secret)
@@ -125,10 +135,19 @@ class MailServer(Server):
     def progress(self, source: str) -> Progress:
         return backlog.progress(self._accounts[source].mailbox)
 
+    def fetch(self, call: Call, path: str) -> FileRef:
+        """The invitation in the mail whose id is `path`."""
+        account, hit = self.message(call, path, None)
+        data = invites.held_in(account, hit.id)
+        return FileRef(path=hit.id, blob=self.blobs.put(data), size=len(data))
+
     def apply(self, call: Call, part: Part) -> Receipt:
         account = self._accounts[part.sources[0]]
         if part.action == "send":
             frozen = self.blobs.get(part.payload["blob"])
+            return deliver.send(account, part, frozen, datetime.now(self.zone))
+        if part.action == "invite":
+            frozen = invites.message(account, part, call.earlier)
             return deliver.send(account, part, frozen, datetime.now(self.zone))
         if part.action == "unsubscribe":
             return one_click.post(account, part)
@@ -136,7 +155,7 @@ class MailServer(Server):
 
     def check(self, call: Call, part: Part) -> Receipt:
         account = self._accounts[part.sources[0]]
-        if part.action == "send":
+        if part.action in ("send", "invite"):
             return deliver.check(account, part)
         if part.action == "unsubscribe":
             return one_click.check(part)

@@ -5,14 +5,14 @@ import json
 import jsonschema
 import pytest
 
-from tests.support import servers
+from tests.support import diaries, servers
 from tests.support.scripted import Scripted
 
 
 @pytest.fixture(scope="module")
 def scene(resident, tmp_path_factory):
     folder = tmp_path_factory.mktemp("planner") / "dav"
-    with Scripted("ollama") as model, servers.pymap() as post, servers.radicale(folder) as diary:
+    with Scripted("ollama") as model, servers.pymap() as post, diaries.radicale(folder) as diary:
         (resident.folder("notes") / "rent.md").write_text("The rent is 900 euros.")
         post.deliver(servers.message("Tickets", "Shall I book?"))
         post.add_to(resident)

@@ -1,4 +1,4 @@
-"""Real mail and calendar servers on loopback, and ways to look at what they hold."""
+"""Real mail servers on loopback, and ways to look at what they hold."""
 
 import email
 import email.policy
@@ -17,7 +17,6 @@ from pathlib import Path
 
 import pytest
 import trustme
-from caldav.davclient import DAVClient
 from imapclient import IMAPClient, imap_utf7
 
 from tui.demo import servers
@@ -286,44 +285,3 @@ def dovecot(oauth=None):
             post.maildir, post.system_user = folder / "mail/Maildir", user
             yield post
             post.smtp.stop()
-
-
-class Diary:
-    """A CalDAV server with one calendar."""
-
-    def __init__(self, process, url, ca_file=None):
-        self.process, self.url = process, url
-        self.dav = DAVClient(
-            url,
-            username=USER,
-            password=PASSWORD,
-            enable_rfc6764=False,
-            ssl_verify_cert=ca_file or True,
-        )
-        self.calendar = self.dav.get_principal().make_calendar(name="Home")
-        self.flags = ["--url", url, "--user", USER, "--password-stdin"]
-
-    def add_to(self, owner, name="diary", *flags):
-        owner.json("add", "calendar", name, *self.flags, *flags, stdin=PASSWORD)
-
-    def titles(self):
-        return sorted(
-            str(e.get_icalendar_component()["SUMMARY"]) for e in self.calendar.get_events()
-        )
-
-    def clear(self):
-        for event in self.calendar.get_events():
-            event.delete()
-
-
-@contextmanager
-def radicale(folder, tls=False):
-    port = servers.free_port()
-    command = servers.caldav_command(port, USER, PASSWORD, folder)
-    if tls:
-        authority, pem = trustme.CA(), folder / "server.pem"
-        authority.cert_pem.write_to_path(folder / "ca.pem")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-        command += ["--server-ssl", "true", "--server-certificate", pem, "--server-key", pem]
-    with running(command, port) as process:
-        yield Diary(process, f"http{'s' * tls}://127.0.0.1:{port}/", tls and str(folder / "ca.pem"))

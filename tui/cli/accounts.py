@@ -1,10 +1,11 @@
 """The commands that add a mail or calendar account, and renew its password or sign-in."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from capabilities import presets
+from capabilities import calendar_presets, presets
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
 from tui.cli import output
@@ -14,11 +15,35 @@ _password = click.option("--password-stdin", is_flag=True, help="Read the passwo
 _client_secret = click.option(
     "--oauth-secret-stdin", is_flag=True, help="Read the OAuth client's secret from stdin."
 )
-_ca_file = click.option(
-    "--ca-file",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="Trust this certificate authority too.",
+_read_only = click.option(
+    "--read-only", is_flag=True, help="Let the assistant propose no change to it."
 )
+_SIGNING_IN = (
+    click.option("--user", help="The name to sign in with, if not the address."),
+    _password,
+    click.option("--oauth-client-id", help="Sign in through the browser, with your own client."),
+    _client_secret,
+    click.option("--oauth-auth-url", metavar="URL", help="For a provider with no preset."),
+    click.option("--oauth-token-url", metavar="URL", help="For a provider with no preset."),
+    click.option("--oauth-scope", help="For a provider with no preset."),
+    click.option(
+        "--ca-file",
+        type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+        help="Trust this certificate authority too.",
+    ),
+)
+
+
+def _signing_in(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SIGNING_IN):
+        command = option(command)
+    return command
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    given = given_only(options)
+    oauth = {key[6:]: given.pop(key) for key in list(given) if key.startswith("oauth_")}
+    return given | ({"oauth": oauth} if oauth else {})
 
 
 @add.command()
@@ -32,21 +57,14 @@ _ca_file = click.option(
     type=click.Choice(list(presets.PRESETS)),
     help="The provider, if the address does not show it.",
 )
-@click.option("--user", help="The name to sign in with, if not the address.")
-@_password
-@click.option("--oauth-client-id", help="Sign in through the browser, with your own client.")
-@_client_secret
-@click.option("--oauth-auth-url", metavar="URL", help="For a provider with no preset.")
-@click.option("--oauth-token-url", metavar="URL", help="For a provider with no preset.")
-@click.option("--oauth-scope", help="For a provider with no preset.")
-@_ca_file
+@_signing_in
 @click.option("--full-name", help="Your name, for the From line.")
 @click.option("--signature", metavar="TEXT", help="Goes under each mail that you send.")
 @click.option("--alias", "aliases", multiple=True, help="Another address of yours, or *@DOMAIN.")
 @click.option(
     "--sent-copy/--no-sent-copy", default=None, help="Off if the provider files sent mail itself."
 )
-@click.option("--read-only", is_flag=True, help="Let the assistant propose no change to it.")
+@_read_only
 @local_only_option
 @output.json_option
 def mail(
@@ -59,16 +77,17 @@ def mail(
 ) -> None:
     """Add a mail account. For Gmail, iCloud, Fastmail, Outlook and Proton Bridge, the address is
     enough to find the servers. With no SMTP server it cannot send."""
-    given = given_only({**options, "aliases": options["aliases"] or None})
-    oauth = {key[6:]: given.pop(key) for key in list(given) if key.startswith("oauth_")}
+    given = _given({**options, "aliases": options["aliases"] or None})
     if "maildir" in given:
         if "imap" in given:
             raise EquerryError("invalid_argument", "Pass either --imap or --maildir, not both.")
         given["maildir"] = resolved(given["maildir"])
-    source = presets.completed(given | ({"oauth": oauth} if oauth else {}), preset)
+    source = presets.completed(given, preset)
     client = connect()
     # A local mail server often takes mail with no password.
-    optional = "maildir" in source and not (oauth or password_stdin or options["user"] or preset)
+    optional = "maildir" in source and not (
+        given.keys() & {"oauth", "user"} or password_stdin or preset
+    )
     proof = {} if optional else _credentials(source, password_stdin, oauth_secret_stdin)
     source["kind"] = "mail"
     added(client.post("sources", name=name, source=source, read_only=read_only, **proof))
@@ -76,18 +95,44 @@ def mail(
 
 @add.command()
 @click.argument("name")
-@click.option("--url", required=True, help="The CalDAV server, or one calendar on it.")
-@click.option("--user", required=True, help="The name to sign in with.")
-@_password
-@_ca_file
+@click.option("--url", help="The CalDAV server: its host, its URL, or that of one calendar.")
+@click.option("--address", help="Your mail address there. It may be enough to find the server.")
+@click.option("--ics", metavar="PATH_OR_URL", help="A file, folder or feed, to read only.")
+@click.option(
+    "--preset",
+    type=click.Choice(calendar_presets.NAMES),
+    help="The provider, if the address does not show it.",
+)
+@_signing_in
+@_read_only
 @local_only_option
 @output.json_option
-def calendar(name: str, password_stdin: bool, **options: Any) -> None:
-    """Add a CalDAV account."""
-    source = given_only({**options, "kind": "calendar"})
-    added(
-        connect().post("sources", name=name, source=source, **_credentials(source, password_stdin))
-    )
+def calendar(
+    name: str,
+    preset: str | None,
+    password_stdin: bool,
+    oauth_secret_stdin: bool,
+    read_only: bool,
+    **options: Any,
+) -> None:
+    """Add a CalDAV account, or a calendar in .ics form. For iCloud, Fastmail and Google, the
+    address is enough to find the server."""
+    given = _given(options)
+    if "ics" not in given:
+        source = calendar_presets.completed(given, preset)
+        proof = _credentials(source, password_stdin, oauth_secret_stdin)
+    elif preset or password_stdin or given.keys() & {"url", "user", "oauth"}:
+        raise EquerryError(
+            "invalid_argument",
+            "--ics takes no server or sign-in. If a feed needs a password, write it as "
+            "https://USER:PASSWORD@HOST/PATH.",
+        )
+    elif shown := calendar_presets.feed_shown(given["ics"]):
+        source, proof = given | {"ics": shown}, {"secret": given["ics"]}
+    else:
+        source, proof = given | {"ics": resolved(given["ics"])}, {}
+    source["kind"] = "calendar"
+    added(connect().post("sources", name=name, source=source, read_only=read_only, **proof))
 
 
 @click.command()
@@ -99,6 +144,11 @@ def login(name: str, password_stdin: bool, oauth_secret_stdin: bool) -> None:
     """Renew an account's password or sign-in. Its index and grants stay."""
     client = connect()
     source = client.get("account", name=name)
+    if source.get("ics"):
+        raise EquerryError(
+            "invalid_argument",
+            f"{name} has no sign-in. To renew it, run `equerry add calendar {name} --ics …`.",
+        )
     renewed = client.post(
         "login", name=name, **_credentials(source, password_stdin, oauth_secret_stdin)
     )

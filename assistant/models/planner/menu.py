@@ -22,7 +22,7 @@ def offered(tool: ToolSpec) -> dict[str, Any]:
     """The parameters worth a small model's attention: required, or shown in an example."""
     own = (example for example in tool.traits.examples if not example.first)
     shown = {name for example in own for name in example.arguments}
-    wanted = shown | set(tool.parameters.get("required", ()))
+    wanted = {*shown, *tool.traits.teaches, *tool.parameters.get("required", ())}
     return {name: spec for name, spec in tool.parameters["properties"].items() if name in wanted}
 
 
@@ -128,7 +128,7 @@ def _bounded(name: str, spec: dict[str, Any], choices: dict[str, list[str]]) -> 
     """Every value has an end, or a small model may run on until it is stopped."""
     if spec["type"] not in ("string", "array"):
         return {"type": spec["type"]}
-    known = choices.get(spec.get("x-copies", ""))
+    known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
     longest = 1500 if name in ("body", "text", "old", "new", "command") else 150
     one = {"enum": known} if known else {"type": "string", "maxLength": longest}
     if spec["type"] == "string":

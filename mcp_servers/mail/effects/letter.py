@@ -11,34 +11,14 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, make_msgid
 
+from capabilities.addresses import checked_address
 from capabilities.errors import EquerryError
 from capabilities.text import one_line, size
 
 MAX_MESSAGE_BYTES = 35_000_000
 
 _MAX_REFERENCES = 20
-_LOCAL_PART = r"[\w!#$%&'*+/=?^`{|}~-]+(?:\.[\w!#$%&'*+/=?^`{|}~-]+)*"
-_ADDRESS = re.compile(rf"{_LOCAL_PART}@[a-z0-9-]+(?:\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 _LINE_BREAK = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
-
-
-def envelope_form(address: str) -> str | None:
-    """The address as it goes on the envelope, if it can. A foreign domain gets its `xn--` form."""
-    local, _, domain = address.rpartition("@")
-    try:
-        plain = f"{local}@{domain.encode('idna').decode()}"
-    except UnicodeError:
-        return None
-    return plain if len(plain) < 320 and _ADDRESS.fullmatch(plain) and "=?" not in plain else None
-
-
-def checked_address(address: str) -> str:
-    if not (plain := envelope_form(address)):
-        raise EquerryError(
-            "invalid_argument",
-            f"{address[:100]!r} is not a mail address. Write one like kim@example.org.",
-        )
-    return plain
 
 
 def single_line(what: str, text: str) -> str:
@@ -81,6 +61,9 @@ class Letter:
     # The Message-IDs that this one follows, ending with the one it answers.
     thread: Sequence[str] = ()
     warnings: tuple[str, ...] = ()
+    # An iTIP method and its iCalendar text, for calendar programs to act on (RFC 6047).
+    invitation: tuple[str, str] | None = None
+    message_id: str | None = None
 
     def frozen(self, full_name: str | None, date: datetime | None = None) -> Frozen:
         sender = checked_address(self.sender)
@@ -98,7 +81,7 @@ class Letter:
             if addresses := [address for under, address in unique.values() if under == header]:
                 message[header] = [Address(addr_spec=address) for address in addresses]
                 head.append(f"{header}: {', '.join(addresses)}")
-        message_id = make_msgid(domain=sender.rpartition("@")[2])
+        message_id = self.message_id or make_msgid(domain=sender.rpartition("@")[2])
         verbatim = {"Subject": _encoded(self.subject), "Message-ID": message_id}
         if date:
             verbatim["Date"] = format_datetime(date)
@@ -112,6 +95,10 @@ class Letter:
                 "invalid_argument", "Text cannot hold a NUL character. Leave it out."
             )
         message.set_content(self.body)
+        if self.invitation:
+            method, text = self.invitation
+            parameters = {"method": method, "charset": "utf-8"}
+            message.add_alternative(text.encode(), "text", "calendar", params=parameters)
         data = b""
         if sum(len(file.data) for file in self.files) <= MAX_MESSAGE_BYTES:
             for file in self.files:

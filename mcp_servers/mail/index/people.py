@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from capabilities.addresses import is_among
 from capabilities.sources import MailAccount
 from mcp_servers.kit import words
 from mcp_servers.kit.headers import Person
@@ -37,7 +38,7 @@ class Own:
         Such an address has sent mail that is in Sent, has got mail that names no other address of
         the owner, and has never written to the owner. Someone else's mail can end up in Sent too.
         """
-        stated = cls(frozenset(address.lower() for address in (account.address, *account.aliases)))
+        stated = cls(frozenset(address.lower() for address in account.addresses))
         same = "(SELECT person FROM people WHERE address = sent_from)"
         to_owner = (
             "EXISTS (SELECT 1 FROM recipients AS others WHERE others.item = mails.item "
@@ -58,9 +59,7 @@ class Own:
         return cls(stated.addresses | {address for (address,) in rows})
 
     def __contains__(self, address: str) -> bool:
-        local, _, domain = address.lower().rpartition("@")
-        forms = (local, local.partition("+")[0], "*")
-        return any(f"{form}@{domain}" in self.addresses for form in forms)
+        return is_among(address, self.addresses)
 
     def people(self, mailbox: Mailbox) -> str:
         """Their numbers in `people`, as JSON."""

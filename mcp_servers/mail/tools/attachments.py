@@ -151,9 +151,7 @@ def _same(listed: list[mime.Attachment], found: list[mime.Attached]) -> list[mim
 def _text_of(server: MailServer, file: mime.Attachment, part: parts.Part) -> str:
     data, name, label = part.content(), file.name, part.charset()
     if file.type in parts.CALENDARS or name.lower().endswith(".ics"):
-        return invitations.as_text(decoding.decode(data, label), server.zone) or decoding.decode(
-            data
-        )
+        return invitations.as_text(data, label, server.zone) or decoding.decode(data)
     if file.type == "text/plain" and label and b"\0" not in data:
         return decoding.unix_lines(decoding.decode(data, label)).removeprefix("\ufeff")
     if not documents.is_document(name):

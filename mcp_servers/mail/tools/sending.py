@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated
 
+from capabilities.addresses import envelope_form
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import require
@@ -14,7 +15,7 @@ from mcp_servers.kit.tools import Call, Strings, Toolbox, about
 from mcp_servers.mail import quoting
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import deliver, drafts
-from mcp_servers.mail.effects.letter import Enclosure, Letter, envelope_form, signed, single_line
+from mcp_servers.mail.effects.letter import Enclosure, Letter, signed, single_line
 from mcp_servers.mail.index.mailbox import mail_of
 from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import addressing

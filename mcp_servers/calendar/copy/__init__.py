@@ -1,0 +1,1 @@
+"""The local copy of an account, and what keeps it current."""

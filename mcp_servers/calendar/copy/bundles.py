@@ -1,0 +1,120 @@
+"""Sorts the components of .ics files into one calendar object for each event, as CalDAV has."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
+from typing import NamedTuple
+
+from mcp_servers.calendar.remote.published import File
+from mcp_servers.kit.blobs import digest
+from mcp_servers.kit.ical import reading, revisions, times
+from mcp_servers.kit.ical.lines import Component, Line, calendar_of
+from mcp_servers.kit.ical.series import Series
+from mcp_servers.kit.ical.times import zone_key
+
+# These answer or ask about an event, and are not the event.
+_REMARKS = ("REPLY", "COUNTER", "DECLINECOUNTER", "REFRESH")
+
+
+class Bundle(NamedTuple):
+    key: str
+    # The name of the calendar that it belongs to.
+    home: str
+    calendar: Component
+    fault: str | None
+
+    @property
+    def uid(self) -> str:
+        """The same each time, even for an event that has none or shares one."""
+        own = self.calendar.inside(*reading.ITEMS)[0].text("UID")
+        return own if self.key.partition(" ")[2] == own else digest(self.key.encode())
+
+    def storable(self, home: tzinfo) -> Series:
+        """In a form that a server takes. Raises ValueError if anything about it is in doubt."""
+        series = Series(self.calendar, home)
+        if doubt := self.fault or series.doubt:
+            raise ValueError(doubt)
+        for component in series.superseded:
+            self.calendar.remove(component)
+        uid = self.uid
+        for entry in series.entries:
+            entry.component.put("UID", Line.saying("UID", uid))
+            entry.component.put("DTSTAMP", times.stamp("DTSTAMP"))
+            # An alarm that sends mail would tell people whom no preview names.
+            alarms = entry.component.inside("VALARM")
+            for alarm in (each for each in alarms if each.word("ACTION") in ("EMAIL", "PROCEDURE")):
+                entry.component.remove(alarm)
+            series.clocks.define(entry.start)
+        return series
+
+
+class _Piece(NamedTuple):
+    component: Component
+    file: str
+    home: str
+    origin: Component
+    zones: dict[str, Component]
+
+
+def of(files: Iterable[File]) -> Iterator[Bundle]:
+    by_uid: dict[str, list[_Piece]] = defaultdict(list)
+    for file in files:
+        # A zone may be defined only in an earlier VCALENDAR of the file.
+        zones: dict[str, Component] = {}
+        for origin in reading.calendars(file.text):
+            zones = zones | {zone_key(z.text("TZID")): z for z in origin.inside("VTIMEZONE")}
+            method, home = origin.word("METHOD"), origin.text("X-WR-CALNAME") or file.calendar
+            for component in origin.inside(*reading.ITEMS) if method not in _REMARKS else ():
+                if method == "CANCEL":
+                    component.set("STATUS", "CANCELLED")
+                uid = component.text("UID") or revisions.version(component)
+                by_uid[f"{component.name} {uid}"].append(
+                    _Piece(component, file.name, home, origin, zones)
+                )
+    for key, pieces in by_uid.items():
+        overrides = [piece for piece in pieces if piece.component.get("RECURRENCE-ID")]
+        masters = _masters(pieces)
+        yield _bundle(key, masters[:1] + overrides)
+        for other in masters[1:]:
+            yield _bundle(f"{key} {revisions.version(other.component)}", [other])
+
+
+def _masters(pieces: list[_Piece]) -> list[_Piece]:
+    """The latest revision; and with it any other events that a careless program gave its UID."""
+    masters = [piece for piece in reversed(pieces) if not piece.component.get("RECURRENCE-ID")]
+    if len(masters) < 2:
+        return masters
+    masters.sort(key=lambda piece: (revisions.rank(piece.component), _cancels(piece)), reverse=True)
+    latest = masters[0]
+    distinct: dict[tuple[str, ...], _Piece] = {}
+    for piece in masters:
+        if piece is latest or _is_another(piece, latest):
+            distinct.setdefault(tuple(map(piece.component.text, ("DTSTART", "SUMMARY"))), piece)
+    return list(distinct.values())
+
+
+def _is_another(piece: _Piece, latest: _Piece) -> bool:
+    (number, stamps), (last, last_stamps) = (revisions.rank(p.component) for p in (piece, latest))
+    start, title = (
+        piece.component.text(name) != latest.component.text(name) for name in ("DTSTART", "SUMMARY")
+    )
+    same_minute = [s[:12] for s in stamps.split()] == [s[:12] for s in last_stamps.split()]
+    unrelated = title and piece.file != latest.file
+    return number == last and start and not _cancels(latest) and (same_minute or unrelated)
+
+
+def _cancels(piece: _Piece) -> bool:
+    return piece.origin.word("METHOD") == "CANCEL"
+
+
+def _bundle(key: str, pieces: list[_Piece]) -> Bundle:
+    zones = {}
+    for piece in pieces:
+        for line in piece.component.lines:
+            name = zone_key(line.parameters.get("TZID", "")) if line.head != line.name else ""
+            if name and name in piece.zones:
+                zones[name] = piece.zones[name]
+    calendar = calendar_of(*zones.values(), *(piece.component for piece in pieces))
+    calendar.lines += pieces[0].origin.all("X-WR-TIMEZONE")
+    cut = any(piece.component.cut_short for piece in pieces)
+    return Bundle(key, pieces[0].home, calendar, "its text is cut short" if cut else None)

@@ -1,0 +1,1 @@
+"""Where calendars are kept: CalDAV servers, and files, folders and feeds."""

@@ -1,0 +1,1 @@
+"""The tools. Each returns an answer or a change."""
