@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint scores mail-speed
+.PHONY: demo test lint scores mail-speed calendar-speed
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -22,6 +22,9 @@ scores: .venv/demo
 
 mail-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.mail_scale $(ARGS)
+
+calendar-speed: .venv/dev
+	$(BIN)/python -m tests.benchmarks.calendar_scale $(ARGS)
 
 .venv/demo .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; the first time, this takes a minute or two."

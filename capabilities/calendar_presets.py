@@ -59,4 +59,9 @@ def completed(given: dict[str, Any], named: str | None = None) -> dict[str, Any]
 def feed_shown(location: str) -> str | None:
     """A feed's address without its secret parts; None for a path."""
     found = re.match(r"(?i)([a-z]+://)(?:[^/?#]*@)?([^/?#]*)", location)
+    if found and not re.fullmatch(r"(?:[^:]+|\[.*\])(?::\d*)?", found[2]):
+        raise EquerryError(
+            "invalid_argument",
+            "That address cannot be read. In a password, write / as %2F, ? as %3F and # as %23.",
+        )
     return f"{found[1]}{found[2]}/…" if found else None

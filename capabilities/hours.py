@@ -23,9 +23,13 @@ class Hours(NamedTuple):
 def read(text: str) -> list[Hours]:
     """Spans with `;` between them. One that names no days is for every day."""
     found = []
-    for piece in text.lower().split(";"):
-        for group, days_meant in _GROUPS.items():
-            piece = re.sub(group, days_meant, piece)
+    text = text.lower()
+    for group, days_meant in _GROUPS.items():
+        text = re.sub(group, days_meant, text)
+    if re.match(rf"\s*{_DAY}", text):
+        # A day after a time begins the next span.
+        text = re.sub(rf"(\d ?(?:[ap]m)?)[,\s]+(?:and )?(?={_DAY})", r"\1;", text)
+    for piece in text.split(";"):
         days = frozenset(
             (first + n) % 7
             for names in re.findall(rf"\b{_DAY}(?:{_TO}{_DAY})?", piece)
@@ -33,6 +37,8 @@ def read(text: str) -> list[Hours]:
             for n in range((last - first) % 7 + 1)
         )
         spans = [_minutes(span) for span in re.findall(f"{_TIME}{_TO}{_TIME}", piece)]
+        # "9-12, 1-5" goes on in the afternoon.
+        spans = [(a + 720, b + 720) if b <= min(spans[0][0], 720) else (a, b) for a, b in spans]
         rest = re.sub(rf"{_TIME}{_TO}{_TIME}|\b{_DAY}|\b(?:and|from|to)\b|[-–,\s]", "", piece)
         if rest or not spans or not all(start < end <= 24 * 60 for start, end in spans):
             raise ValueError(f"working hours are written like '{USUAL}; Sat 10:00-12:00'")
@@ -45,6 +51,7 @@ def _minutes(span: tuple[str, ...]) -> tuple[int, int]:
         (int(hour) % 12 + 12 * (half == "p") if half else int(hour)) * 60 + int(minute or 0)
         for hour, minute, half in (span[:3], span[3:])
     )
+    end = end or 24 * 60
     # "9-5" ends in the afternoon, and "2-5pm" starts in it.
     end += 12 * 60 * (end <= start and not span[5])
     start += 12 * 60 * (span[5] == "p" and not span[2] and start + 12 * 60 < end)

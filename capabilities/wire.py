@@ -57,6 +57,8 @@ class FileRef(Record):
     path: str
     blob: str
     size: int
+    # For a part of a mail, who sent that.
+    sender: str | None = None
 
 
 class Context(Record):

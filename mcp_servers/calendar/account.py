@@ -7,12 +7,14 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from capabilities.addresses import envelope_form, is_among
+from capabilities.errors import EquerryError
 from capabilities.sources import CalendarAccount
 from mcp_servers.calendar.copy.follower import Follower
 from mcp_servers.calendar.copy.gather import Gather
 from mcp_servers.calendar.copy.pull import Pull
 from mcp_servers.calendar.copy.store import Copy
 from mcp_servers.calendar.edits import lengths
+from mcp_servers.calendar.remote.dav import Stored
 from mcp_servers.calendar.remote.discovery import Calendar
 from mcp_servers.calendar.remote.session import Session
 from mcp_servers.kit.ical import entries
@@ -82,6 +84,14 @@ class Account:
             known=frozenset(map(str.lower, (*listed, *here, *mail_addresses))),
         )
 
+    def read(self, calendar: str, url: str) -> Stored | None:
+        """One resource, as the server has it now."""
+        if not self.copy.calendars():
+            self.follower.now()
+        if all(each.url != calendar for each in self.copy.calendars()):
+            raise EquerryError("not_found", "That calendar is no longer there. Ask for it anew.")
+        return self.pull.read(calendar, url)
+
     def caveat(self, calendars: Collection[Calendar]) -> str | None:
         """What an answer from the copy of these may lack."""
         copied, failure = self.copy.copied({each.url for each in calendars}), self.follower.failure
@@ -94,7 +104,7 @@ class Account:
                 else None
             )
         age = max(time.time() - copied, 0)
-        if not failure and age < 2 * self.follower.usual_age:
+        if not (failure or self.follower.is_stuck) and age < 2 * self.follower.usual_age:
             return None
         return (
             f"The copy of {self.name} is {lengths.roughly(age)} old, and may be out of date.{cause}"

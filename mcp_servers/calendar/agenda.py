@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from mcp_servers.kit.ical.entries import Entry
 from mcp_servers.kit.ical.series import Occurrence, Series
 from mcp_servers.kit.tools import Call
 
-_NAMED_FAULTS = 5
+_NAMED_FAULTS = 10
+_BRIEF_SECONDS = 32 * 86400
 # Makes every slot positive.
 _ERA = 2**36
 
@@ -48,6 +50,12 @@ def series_of(text: str, home: tzinfo) -> Series:
     return Series.read(text, home)
 
 
+@lru_cache(8192)
+def _briefly(series: Series, since: float, until: float) -> list[Occurrence]:
+    """Each further page of a listing asks for the same again."""
+    return list(series.between(since, until))
+
+
 class Wanted(NamedTuple):
     """Words that must all be in an event, and among its people."""
 
@@ -57,7 +65,9 @@ class Wanted(NamedTuple):
     @classmethod
     def of(cls, query: str, attendee: str = "") -> "Wanted":
         # Any part of a word is found, so "meetings" is looked for as "meeting".
-        said = (words.fold(word) for term in words.terms(query) for word in term.split())
+        # A query may be just a symbol.
+        terms = words.terms(query) or query.split()[: words.MAX_TERMS]
+        said = (words.fold(word) for term in terms for word in term.split())
         people = words.fold(attendee).translate(str.maketrans("<>,", "   ")).split()
         return cls(
             [w.removesuffix("s") if len(w) > 4 else w for w in said], people[: words.MAX_TERMS]
@@ -100,15 +110,25 @@ class Agenda:
                     if item.readable:
                         yield place, item
 
+    @contextmanager
+    def reading(self, place: Place, item: Item) -> Iterator[None]:
+        """Some faults show only at certain dates. They too are reported, and hide nothing else."""
+        try:
+            yield
+        except (ValueError, OverflowError) as error:
+            self._faulty[item.id] = place, item._replace(readable=False, fault=str(error))
+
     def between(self, since: float, until: float, wanted: Wanted = _ANY) -> Iterator[Found]:
         """By their start."""
 
         def each(place: Place, item: Item) -> Iterator[Found]:
-            series = series_of(item.text, self._zone)
-            fitting = [entry for entry in series.entries if wanted.fits(entry)]
-            for occurrence in series.between(since, until) if fitting else ():
-                if occurrence.entry in fitting:
-                    yield Found(place, item, series, occurrence)
+            with self.reading(place, item):
+                series = series_of(item.text, self._zone)
+                fitting = [entry for entry in series.entries if wanted.fits(entry)]
+                expand = _briefly if until - since < _BRIEF_SECONDS else Series.between
+                for occurrence in expand(series, since, until) if fitting else ():
+                    if occurrence.entry in fitting:
+                        yield Found(place, item, series, occurrence)
 
         streams = [each(*pair) for pair in self.items("VEVENT", since, until, wanted)]
         return heapq.merge(*streams, key=lambda found: (found.occurrence.begins, found.item.id))
@@ -148,15 +168,12 @@ class Agenda:
 
 
 def faults(faulty: Iterable[tuple[Place, Item]]) -> str:
-    said: list[str] = []
-    rest = 0
-    for place, item in faulty:
-        if len(said) == _NAMED_FAULTS:
-            rest += 1
-            continue
+    worst, said = sorted(faulty, key=lambda pair: pair[1].readable), []
+    rest = len(worst[_NAMED_FAULTS:])
+    for place, item in worst[:_NAMED_FAULTS]:
         events = reading.calendar(item.text).inside(*reading.ITEMS)
         title = one_line(events[0].text("SUMMARY"), 80) if events else ""
-        what = f"“{title}”" if title else "An event"
+        what = f"“{title}”" if title else "An event" if events else "Something"
         verdict = "may be wrong" if item.readable else "cannot be read and is left out"
         said.append(f"{what} ({item.id}) in {place} {verdict}: {one_line(item.fault or '', 200)}.")
     return " ".join(said + [f"And so for {count(rest, 'more event')}."] * bool(rest))

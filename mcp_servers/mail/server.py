@@ -28,6 +28,7 @@ from mcp_servers.mail.effects import (
     one_click,
 )
 from mcp_servers.mail.index import backlog
+from mcp_servers.mail.index.mailbox import mail_of
 from mcp_servers.mail.store.login import Login
 
 _SETTLERS = {"file": filing.settle, "mark": marking.settle, "folder": folders.settle}
@@ -139,7 +140,12 @@ class MailServer(Server):
         """The invitation in the mail whose id is `path`."""
         account, hit = self.message(call, path, None)
         data = invites.held_in(account, hit.id)
-        return FileRef(path=hit.id, blob=self.blobs.put(data), size=len(data))
+        return FileRef(
+            path=hit.id,
+            blob=self.blobs.put(data),
+            size=len(data),
+            sender=mail_of(hit).sender.address,
+        )
 
     def apply(self, call: Call, part: Part) -> Receipt:
         account = self._accounts[part.sources[0]]

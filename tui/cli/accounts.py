@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 import click
 
@@ -118,6 +119,8 @@ def calendar(
     """Add a CalDAV account, or a calendar in .ics form. For iCloud, Fastmail and Google, the
     address is enough to find the server."""
     given = _given(options)
+    if given.get("ics", "").startswith("file:///"):
+        given["ics"] = unquote(given["ics"].removeprefix("file://"))
     if "ics" not in given:
         source = calendar_presets.completed(given, preset)
         proof = _credentials(source, password_stdin, oauth_secret_stdin)

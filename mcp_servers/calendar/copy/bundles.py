@@ -18,8 +18,8 @@ _REMARKS = ("REPLY", "COUNTER", "DECLINECOUNTER", "REFRESH")
 
 class Bundle(NamedTuple):
     key: str
-    # The name of the calendar that it belongs to.
-    home: str
+    # The names of the calendars that it is in.
+    homes: tuple[str, ...]
     calendar: Component
     fault: str | None
 
@@ -72,19 +72,30 @@ def of(files: Iterable[File]) -> Iterator[Bundle]:
                     _Piece(component, file.name, home, origin, zones)
                 )
     for key, pieces in by_uid.items():
-        overrides = [piece for piece in pieces if piece.component.get("RECURRENCE-ID")]
+        for piece in pieces:
+            if _cancels(piece) and not piece.component.get("SEQUENCE"):
+                highest = max(each.component.number("SEQUENCE") for each in pieces)
+                piece.component.set("SEQUENCE", str(highest))
+        # Of equals the later one counts.
+        pieces.sort(key=_cancels)
+        overrides = [piece for piece in pieces if piece.component.text("RECURRENCE-ID")]
         masters = _masters(pieces)
-        yield _bundle(key, masters[:1] + overrides)
+        # A cancellation may not even say when the event was.
+        if masters and _cancels(masters[0]):
+            continue
+        others = [piece.home for piece in masters[1:]]
+        homes = (p.home for p in pieces if p.home not in others and not _cancels(p))
+        yield _bundle(key, masters[:1] + overrides, homes)
         for other in masters[1:]:
-            yield _bundle(f"{key} {revisions.version(other.component)}", [other])
+            yield _bundle(f"{key} {revisions.version(other.component)}", [other], [])
 
 
 def _masters(pieces: list[_Piece]) -> list[_Piece]:
     """The latest revision; and with it any other events that a careless program gave its UID."""
-    masters = [piece for piece in reversed(pieces) if not piece.component.get("RECURRENCE-ID")]
+    masters = [piece for piece in reversed(pieces) if not piece.component.text("RECURRENCE-ID")]
     if len(masters) < 2:
         return masters
-    masters.sort(key=lambda piece: (revisions.rank(piece.component), _cancels(piece)), reverse=True)
+    masters.sort(key=lambda piece: revisions.rank(piece.component), reverse=True)
     latest = masters[0]
     distinct: dict[tuple[str, ...], _Piece] = {}
     for piece in masters:
@@ -94,20 +105,27 @@ def _masters(pieces: list[_Piece]) -> list[_Piece]:
 
 
 def _is_another(piece: _Piece, latest: _Piece) -> bool:
-    (number, stamps), (last, last_stamps) = (revisions.rank(p.component) for p in (piece, latest))
+    (number, stamp), (last, last_stamp) = (revisions.rank(p.component) for p in (piece, latest))
     start, title = (
         piece.component.text(name) != latest.component.text(name) for name in ("DTSTART", "SUMMARY")
     )
-    same_minute = [s[:12] for s in stamps.split()] == [s[:12] for s in last_stamps.split()]
-    unrelated = title and piece.file != latest.file
-    return number == last and start and not _cancels(latest) and (same_minute or unrelated)
+    # The stamps say nothing if they are from one run of a program, or only repeat the start.
+    minutes = [int(each[8:10] or 0) * 60 + int(each[10:12] or 0) for each in (stamp, last_stamp)]
+    one_run = stamp[:8] == last_stamp[:8] and abs(minutes[0] - minutes[1]) < 2
+    echoed = all(
+        revisions.rank(p.component)[1][:8] == p.component.text("DTSTART")[:8]
+        for p in (piece, latest)
+    )
+    unrelated = start and title and piece.file != latest.file
+    undated = (start or title) and (one_run or (echoed and start))
+    return number == last and not _cancels(latest) and (undated or unrelated)
 
 
 def _cancels(piece: _Piece) -> bool:
     return piece.origin.word("METHOD") == "CANCEL"
 
 
-def _bundle(key: str, pieces: list[_Piece]) -> Bundle:
+def _bundle(key: str, pieces: list[_Piece], homes: Iterable[str]) -> Bundle:
     zones = {}
     for piece in pieces:
         for line in piece.component.lines:
@@ -117,4 +135,9 @@ def _bundle(key: str, pieces: list[_Piece]) -> Bundle:
     calendar = calendar_of(*zones.values(), *(piece.component for piece in pieces))
     calendar.lines += pieces[0].origin.all("X-WR-TIMEZONE")
     cut = any(piece.component.cut_short for piece in pieces)
-    return Bundle(key, pieces[0].home, calendar, "its text is cut short" if cut else None)
+    return Bundle(
+        key,
+        tuple(dict.fromkeys([pieces[0].home, *homes])),
+        calendar,
+        "its text is cut short" if cut else None,
+    )

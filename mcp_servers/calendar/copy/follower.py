@@ -30,12 +30,19 @@ class Follower:
         self._asked, self._served = 1, 0
         self._costs: deque[float] = deque(maxlen=5)
         self._looked_at = self._failing_took = 0.0
+        self._looking_since: float | None = None
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
 
     @property
     def has_looked(self) -> bool:
         return self._served > 0
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the look under way has taken far longer than any read should wait."""
+        since = self._looking_since
+        return since is not None and time.time() - since > _PATIENCE_SECONDS + 2 * self._cost
 
     @property
     def usual_age(self) -> float:
@@ -67,6 +74,7 @@ class Follower:
             due = cost < _INSTANT_SECONDS or age > _SHARE * cost
             old = age > 2 * self.usual_age and cost < _PATIENCE_SECONDS
             patient = cost < _BRISK_SECONDS or old
+        patient &= not self.is_stuck
         ticket, until = self.ask() if due else 0, time.monotonic() + _PATIENCE_SECONDS * patient
         return lambda: self._await(ticket, until - time.monotonic())
 
@@ -94,9 +102,10 @@ class Follower:
                 if self._closed:
                     return self._finish()
                 serving, started = self._asked, time.time()
+                self._looking_since = started
             failure = self._attempt()
             with self._state:
-                self._served, self._looked_at = serving, time.time()
+                self._served, self._looked_at, self._looking_since = serving, time.time(), None
                 self._failing_took = self._looked_at - started
                 self.failure = self.failure if self._closed else failure
                 self._state.notify_all()

@@ -1,5 +1,6 @@
 """Brings the copy of a file, a folder or a feed up to date."""
 
+import re
 import time
 from collections import defaultdict
 
@@ -34,21 +35,21 @@ class Gather:
         files = list(self.source.files())
         found: dict[str, list[Fetched]] = defaultdict(list)
         for file in files:
-            if file.fault:
-                fault = f"{file.name}: {file.fault}"
-                found[file.calendar].append(Fetched(file.name, fault, "", fault))
-        for bundle in bundles.of(file for file in files if not file.fault):
-            version = revisions.version(bundle.calendar, {"DTSTAMP"}) + str(bundle.fault)
-            text = bundle.calendar.written()
-            found[bundle.home].append(
-                Fetched(bundle.key, version, text, bundle.fault, bundle.calendar)
+            ended = re.search("(?i)END:VCALENDAR", file.text) or "BEGIN:VCALENDAR" not in file.text
+            if file.fault or not ended:
+                said = f"{file.name}: {file.fault or 'it is cut short, so events may be missing'}"
+                found[file.calendar].append(Fetched(f"{file.calendar}/{file.name}", said, "", said))
+        for key, homes, calendar, fault in bundles.of(file for file in files if not file.fault):
+            version, text = (
+                f"{revisions.version(calendar, {'DTSTAMP'})} {fault}",
+                calendar.written(),
             )
+            for home in homes:
+                found[home].append(Fetched(f"{home}/{key}", version, text, fault, calendar))
         calendars = [Calendar(name, name) for name in found or [self._name]]
         self._copy.keep_calendars(calendars)
         for name in (each.name for each in calendars):
             held = self._copy.etags(name)
             changed = [one for one in found[name] if held.get(one.url) != one.etag]
-            # One that has moved to another of these calendars is stored anew there.
-            present = {one.url for some in found.values() for one in some}
-            self._copy.keep(name, changed, held.keys() - present)
+            self._copy.keep(name, changed, held.keys() - {one.url for one in found[name]})
         return calendars

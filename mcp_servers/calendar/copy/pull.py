@@ -8,7 +8,7 @@ from capabilities.errors import EquerryError
 from capabilities.wire import Progress
 from mcp_servers.calendar.copy.store import Copy, Fetched
 from mcp_servers.calendar.remote import dav, discovery
-from mcp_servers.calendar.remote.discovery import Calendar
+from mcp_servers.calendar.remote.discovery import Calendar, Principal
 from mcp_servers.calendar.remote.session import Session
 
 _BATCH = 250
@@ -67,17 +67,22 @@ class Pull:
 
     def _catch_up(self, known: Calendar, now: Calendar, touched: list[str]) -> None:
         failed = (i.url for i in self._copy.faulty() if i.calendar == now.url and not i.text)
-        urls = {*touched, *failed}
+        changed: set[str] = set()
         if not (now.token or now.tag) or (known.token, known.tag) != (now.token, now.tag):
             held = self._copy.etags(now.url)
             etags = dav.changes(self._session, now.url, known.token) if known.token else None
             if etags is None:
                 etags = dict.fromkeys(held, "") | dav.listing(self._session, now.url)
-            urls |= {url for url, etag in etags.items() if not etag or held.get(url) != etag}
-        ordered = sorted(urls)
+            changed = {url for url, etag in etags.items() if not etag or held.get(url) != etag}
+        ordered = sorted({*changed, *touched, *failed})
         for first in range(0, len(ordered), _BATCH):
             self.progress = Progress(done=first, total=len(ordered))
             self._fetch(now.url, ordered[first : first + _BATCH])
+        if changed and now.token:
+            # What was fetched may be newer than the token that is about to be stored for it.
+            again = discovery.calendars(self._session, Principal(only=now.url), marks=True)
+            if [each.token for each in again] != [now.token]:
+                self._copy.touch(now.url, changed)
 
     def _fetch(self, calendar: str, urls: Sequence[str]) -> None:
         with self._storing:

@@ -35,11 +35,19 @@ class Fields:
     # The owner, for an event that gets its first guest.
     organiser: str | None = None
 
-    def put_on(self, component: Component, like: Component | None = None) -> None:
-        """With `like`, only where the component does not differ from that one."""
+    @property
+    def are_private(self) -> bool:
+        """Whether they set only what is the owner's own business."""
+        public = self.title, self.location, self.description, self.attendees
+        return all(each is None for each in public) and not (self.invite or self.uninvite)
 
-        def follows(*names: str) -> bool:
-            return like is None or all(component.text(name) == like.text(name) for name in names)
+    def put_on(
+        self, component: Component, master: Component | None = None, *, only_alike: bool = False
+    ) -> None:
+        """With `only_alike`, only where the component does not differ from its master."""
+
+        def follows(name: str) -> bool:
+            return not (only_alike and master) or component.text(name) == master.text(name)
 
         texts = (self.title, self.location, self.description)
         for name, text in zip(_SHADOWS, texts, strict=True):
@@ -56,6 +64,9 @@ class Fields:
             others = [child for child in component.children if child.name != "VALARM"]
             component.children = others + list(map(_alarm, dict.fromkeys(self.alarms)))
         if self.attendees is not None or self.invite or self.uninvite:
+            # An override that names nobody has the people of its series.
+            if master and not (component.get("ATTENDEE") or component.get("ORGANIZER")):
+                component.lines += master.all("ORGANIZER") + master.all("ATTENDEE")
             self._put_guests(component)
 
     def _put_guests(self, component: Component) -> None:
@@ -90,6 +101,27 @@ def ask_again(component: Component) -> None:
             for each in entries.attendees(component)
         ),
     )
+
+
+def with_answers(calendar: Component, before: Component, after: Component) -> Component:
+    """Give it the answers that came between `before` and `after`, where they were for its time."""
+
+    def people(whole: Component) -> dict[tuple[str, str], Attendee]:
+        events = whole.inside("VEVENT")
+        return {
+            (e.text("DTSTART"), each.key): each for e in events for each in entries.attendees(e)
+        }
+
+    old = people(before)
+    new = {
+        key: each
+        for key, each in people(after).items()
+        if key in old and each.answer != old[key].answer
+    }
+    for event in calendar.inside("VEVENT"):
+        guests = entries.attendees(event)
+        event.put("ATTENDEE", *(new.get((event.text("DTSTART"), g.key), g).line for g in guests))
+    return calendar
 
 
 def _mailto(address: str) -> str:

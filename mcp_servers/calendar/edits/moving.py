@@ -1,15 +1,16 @@
 """Gives a whole series a new time or rule, and takes its exceptions along."""
 
-from collections import deque
+import calendar
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from capabilities.errors import EquerryError
 from mcp_servers.calendar.edits import lengths, occurrences, repeats
-from mcp_servers.calendar.edits.timing import length_of
+from mcp_servers.calendar.edits.timing import Timing, length_of
 from mcp_servers.kit.ical import rules
 from mcp_servers.kit.ical.rules import WEEKDAYS, Rule
-from mcp_servers.kit.ical.series import Occurrence, Series, dates_of
+from mcp_servers.kit.ical.series import Occurrence, Series
+from mcp_servers.kit.ical.slots import dates_of
 from mcp_servers.kit.ical.times import Clock, Length, Time
 
 # From where an occurrence was to where it goes, if it has a place.
@@ -32,9 +33,13 @@ def move(series: Series, was: datetime, new: Time, length: Length | None, *, rep
     carry: Carry = alike
     if series.rules:
         rule = series.rules[0]
-        parts, carry = (rule.parts, alike) if replan else _adapted(rule, was, new.wall, alike)
+        parts = _without_its_time(rule)
+        if not replan:
+            parts, carry = _adapted(Rule(parts, rule.start, None), was, new.wall, alike)
         if "UNTIL" in parts and rule.last < rules.HORIZON:
-            final = rule.last if carry is alike else deque(rule.between(rule.start), 1)[0]
+            final = (
+                rule.last if carry is alike else max(rule.between(rule.start), default=rule.start)
+            )
             parts = parts | {"UNTIL": clock.until(carry(final) or final)}
         master.component.set("RRULE", rules.written(parts))
     first = carry(master.start.wall)
@@ -45,7 +50,7 @@ def move(series: Series, was: datetime, new: Time, length: Length | None, *, rep
     )
     _carry_dates(series, carry, clock)
     for slot, entry in series.overrides.items():
-        old = series.wall_of(slot) or series.clock.wall(slot)
+        old = series.wall_of(slot)
         wall = carry(old) or old + (new.wall - was)
         occurrences.put_time(entry.component, "RECURRENCE-ID", Time(wall, clock))
         # One that was given a time of its own keeps it.
@@ -56,21 +61,26 @@ def move(series: Series, was: datetime, new: Time, length: Length | None, *, rep
             occurrences.put_times(entry.component, series.clocks, Time(wall, clock), kept)
 
 
-def replan(series: Series, text: str, now: datetime) -> None:
+def replan(series: Series, text: str, timing: Timing) -> None:
     """Replace the rule. Exceptions to dates that it no longer gives go."""
     assert series.master
     master, start = series.master, series.master.start
-    if not series.repeats and start.clock.form == "utc":
+    if not series.repeats and start.clock.form == "utc" and not timing.zone:
         # A series in UTC would slip by an hour when the clocks change.
         start = start.on(Clock.of(series.clocks.home))
     old = series.rules[0].parts if series.rules else {}
-    parts, first = repeats.read(text, start, now, old)
+    parts, first = repeats.read(text, start, timing.now, old)
     master.component.set("RRULE", rules.written(parts))
     occurrences.put_times(master.component, series.clocks, first, master.length)
     after = Series(series.calendar, series.clocks.home)
-    for slot, entry in after.overrides.items():
-        if not after.wall_of(slot):
+    for slot, entry in series.overrides.items():
+        if not after.gives(slot):
             series.calendar.remove(entry.component)
+    dates = dates_of(master.component, "EXDATE")
+    kept = [
+        line._replace(value=one) for line, one in dates if after.gives(after.slot_of(line, one))
+    ]
+    master.component.put("EXDATE", *kept)
 
 
 def keep_only(series: Series, occurrence: Occurrence) -> None:
@@ -81,6 +91,15 @@ def keep_only(series: Series, occurrence: Occurrence) -> None:
     component.drop("RECURRENCE-ID", *occurrences.RECURRENCE)
     occurrences.put_times(component, series.clocks, occurrence.start, length_of(occurrence))
     series.calendar.children.append(component)
+
+
+def _without_its_time(rule: Rule) -> dict[str, str]:
+    """Some programs repeat the start's time of day in the rule."""
+    start = rule.start
+    own = dict(zip(rules.CLOCK, (start.hour, start.minute, start.second), strict=True))
+    return {
+        k: v for k, v in rule.parts.items() if k not in own or v.lstrip("0") != str(own[k] or "")
+    }
 
 
 def _carry_dates(series: Series, carry: Carry, clock: Clock) -> None:
@@ -131,6 +150,14 @@ def _by_month(
     if several or by_year or (weekday and not nth) or narrowing & {"BYYEARDAY", "BYWEEKNO"}:
         raise _needs_rule()
     day = {"BYMONTHDAY": str(new.day)}
+    from_end = new.day - calendar.monthrange(new.year, new.month)[1] - 1
+    # The day before the 1st is the last of each month, whatever its number.
+    slipped = new.month != was.month and timedelta() < was - new < timedelta(4)
+    if rule.frequency == "MONTHLY" and not nth:
+        if slipped or (parts.get("BYMONTHDAY", "").startswith("-") and new.month == was.month):
+            day = {"BYMONTHDAY": str(from_end)}
+        elif new.day > 28:
+            raise _needs_rule()
     if nth:
         last = (new + timedelta(7)).month != new.month and (nth == "-1" or new.day > 28)
         day = {"BYDAY": f"{-1 if last else (new.day + 6) // 7}{WEEKDAYS[new.weekday()]}"}

@@ -58,7 +58,7 @@ def alone(series: Series, occurrence: Occurrence) -> Component:
         return occurrence.entry.component
     component = occurrence.entry.component.copy()
     component.drop(*RECURRENCE)
-    wall = series.wall_of(slot) or series.clock.wall(slot)
+    wall = series.wall_of(slot)
     component.put("RECURRENCE-ID", series.clock.line("RECURRENCE-ID", wall))
     put_times(
         component,
@@ -81,7 +81,7 @@ def singled_out(series: Series, occurrence: Occurrence) -> Component:
 
 def remove(series: Series, slot: int) -> None:
     if series.master:
-        wall = series.wall_of(slot) or series.clock.wall(slot)
+        wall = series.wall_of(slot)
         series.master.component.lines.append(series.clock.line("EXDATE", wall))
     if slot in series.overrides and slot not in series.ranges:
         series.calendar.remove(series.overrides[slot].component)

@@ -44,7 +44,11 @@ def read(text: str, start: Time, now: datetime, old: dict[str, str]) -> tuple[di
     end, if `text` has only the other."""
     if "FREQ=" in text.upper():
         parts = rules.parts_of(text)
-        if parts.keys() - _NAMES or parts.keys() >= {"COUNT", "UNTIL"}:
+        if (
+            parts.keys() - _NAMES
+            or parts.keys() >= {"COUNT", "UNTIL"}
+            or "0" in map(parts.get, ("COUNT", "INTERVAL"))
+        ):
             raise _unreadable(text)
         until = parts.pop("UNTIL", None)
     else:

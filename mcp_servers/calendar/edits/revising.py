@@ -10,7 +10,6 @@ from mcp_servers.calendar.edits.fields import Fields
 from mcp_servers.calendar.edits.timing import Timing, length_of
 from mcp_servers.kit.ical.lines import Component
 from mcp_servers.kit.ical.series import Occurrence, Series
-from mcp_servers.kit.ical.times import Time
 
 Extent = Literal["occurrence", "following", "series"]
 
@@ -21,17 +20,22 @@ class Wish:
     timing: Timing
     repeat: str | None = None
 
+    @property
+    def once(self) -> bool:
+        """Whether it is to repeat no more."""
+        return (self.repeat or "").strip().lower() in repeats.NEVER
+
 
 class Revised(NamedTuple):
     series: Series
-    # The occurrence that was named, as it is now.
+    # The occurrence that was named, as it is now. For a whole series, as its rule has it.
     focus: Occurrence | None
 
 
 def opened(text: str, home: tzinfo) -> Series:
     """A series to change, without what a server would refuse to take back."""
     series = Series.read(text, home)
-    if series.is_damaged:
+    if series.skipped:
         raise occurrences.beyond_us(f"is damaged ({series.doubt})")
     for component in series.superseded:
         series.calendar.remove(component)
@@ -48,12 +52,12 @@ def reread(series: Series) -> Series | None:
 
 
 def one(series: Series, occurrence: Occurrence, wish: Wish, *, ours: bool) -> Revised:
-    if wish.repeat:
+    if wish.repeat and not wish.once:
         raise EquerryError(
             "invalid_argument", "One occurrence has no rule. Pass scope='series' or 'following'."
         )
     component = occurrences.singled_out(series, occurrence)
-    wish.fields.put_on(component)
+    wish.fields.put_on(component, series.lead.component)
     _retime(series, component, occurrence, wish.timing, ours)
     after = Series(series.calendar, series.clocks.home)
     return Revised(after, after.at(occurrence.slot) if occurrence.slot is not None else None)
@@ -61,28 +65,28 @@ def one(series: Series, occurrence: Occurrence, wish: Wish, *, ours: bool) -> Re
 
 def whole(series: Series, focus: Occurrence, wish: Wish, *, ours: bool) -> Revised:
     home, repeat = series.clocks.home, wish.repeat
-    if repeat and repeat.strip().lower() in repeats.NEVER:
+    if wish.once:
         moving.keep_only(series, focus)
         series, repeat = Series(series.calendar, home), None
         focus = next(series.between())
     before = series.lead.component.copy()
     for entry in series.entries:
         own = entry in (series.master, focus.entry) or not series.master
-        wish.fields.put_on(entry.component, None if own else before)
+        wish.fields.put_on(entry.component, before, only_alike=not own)
     if not series.master and (repeat or wish.timing):
         raise occurrences.beyond_us("is here only in single occurrences")
-    begins = focus.begins
-    if focus.slot is None:
+    slot = focus.slot
+    if slot is None:
         _retime(series, series.lead.component, focus, wish.timing, ours)
     elif wish.timing:
-        begins = _move(series, focus, focus.slot, wish, ours)
+        slot = _move(series, focus, slot, wish, ours)
     if repeat:
-        moving.replan(Series(series.calendar, home), repeat, wish.timing.now)
+        moving.replan(Series(series.calendar, home), repeat, wish.timing)
+        for entry in series.entries if ours else ():
+            fields.ask_again(entry.component)
     after = Series(series.calendar, home)
-    same = focus.slot is not None and not wish.timing and after.at(focus.slot)
-    later = [each for each in after.between(begins, begins + 1) if each.begins == begins]
-    first = next(after.between(), None) if focus.slot is None else after.nearest(begins)
-    return Revised(after, same or next(iter(later), first))
+    found = next(after.between(), None) if slot is None else after.at(slot) or after.nearest(slot)
+    return Revised(after, found and after.typical(found))
 
 
 def following(series: Series, slot: int) -> tuple[Series | None, Series]:
@@ -107,18 +111,16 @@ def _retime(
             fields.ask_again(component)
 
 
-def _move(series: Series, focus: Occurrence, slot: int, wish: Wish, ours: bool) -> float:
-    """Times are reckoned from where the rule puts the occurrence, even if it was moved."""
-    was = series.wall_of(slot) or series.clock.wall(slot)
-    usual = Occurrence.of(series.lead, slot, Time(was, series.clock), series.lead.length)
+def _move(series: Series, focus: Occurrence, slot: int, wish: Wish, ours: bool) -> int:
+    """Returns its new slot. Times count from where the rule puts it, even if it was moved."""
+    usual = series.typical(focus)
     start, length = wish.timing.applied(usual)
     if (start, length) == (usual.start, length_of(usual)):
-        return focus.begins
-    moving.move(
-        series, was, start, None if length == length_of(usual) else length, replan=bool(wish.repeat)
-    )
+        return slot
+    longer = None if length == length_of(usual) else length
+    moving.move(series, usual.start.wall, start, longer, replan=bool(wish.repeat))
     if slot in series.overrides and wish.timing.start:
         occurrences.put_times(focus.entry.component, series.clocks, start, length)
     for entry in series.entries if ours else ():
         fields.ask_again(entry.component)
-    return start.second
+    return start.clock.slot(start.wall)

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from mcp_servers.calendar.edits import occurrences
 from mcp_servers.kit.ical import rules
 from mcp_servers.kit.ical.lines import Line
-from mcp_servers.kit.ical.series import LAST, Series, dates_of
+from mcp_servers.kit.ical.series import Series
+from mcp_servers.kit.ical.slots import LAST, dates_of
 from mcp_servers.kit.ical.times import Time
 
 
@@ -15,7 +16,7 @@ def end_before(series: Series, slot: int) -> None:
     _keep(series, lambda each: each < slot)
     if not series.master:
         return
-    wall = series.wall_of(slot) or series.clock.wall(slot)
+    wall = series.wall_of(slot)
     master, last = series.master.component, wall - timedelta(seconds=1)
     if series.master.start.wall > last:
         # Whatever is left was added to the series by its date.
@@ -42,7 +43,7 @@ def start_from(series: Series, slot: int) -> None:
     if not series.master:
         return
     occurrences.rename(series.calendar)
-    wall = series.wall_of(slot) or series.clock.wall(slot)
+    wall = series.wall_of(slot)
     if series.master.start.wall >= wall:
         return
     if series.rules and (first := next((rule := series.rules[0]).between(wall), None)):

@@ -20,6 +20,7 @@ _TRAILING_ZONE = re.compile(
     r"(.*?\S)\s*(?:[\s\[(]([A-Z][a-z]+/[\w/+-]+|(?![AP]M\b)[A-Z]{2,4})[\])]?"
     r"|\s((?:[A-Z]\w+ ){1,2})[Tt]ime)"
 )
+_MIDNIGHT = re.compile(r"(?<=\d)T00:00(?::00(?:\.0+)?)?(?:Z|[+-]\d\d:?\d\d)?$")
 _AN_HOUR, _A_DAY = Length(0, 3600), Length(1)
 
 
@@ -46,6 +47,14 @@ class Timing:
             last, ending_zone = _without_zone(self.end)
         else:
             ending_zone = None
+        if self.all_day or (
+            old
+            and old.start.all_day
+            and self.all_day is None
+            and all(_MIDNIGHT.search(each) for each in (first, last) if each)
+        ):
+            # Models write a day as its midnight, in any zone.
+            first, last = _MIDNIGHT.sub("", first), last and _MIDNIGHT.sub("", last)
         named = named or (_zone(self.zone) if self.zone else None)
         now = self.now.astimezone(named or self.now.tzinfo)
         start, length = self._start(first, now, old)
@@ -54,7 +63,8 @@ class Timing:
         elif old and not old.start.all_day and not start.all_day:
             start = start.on(old.start.clock)
         if self.all_day and not start.all_day:
-            start, length = self._day(start.shown(now.tzinfo or start.clock.zone)), _A_DAY
+            length = length_of(old) if old and old.start.all_day else _A_DAY
+            start = self._day(start.shown(now.tzinfo or start.clock.zone))
         if self.all_day is False and start.all_day:
             raise EquerryError("invalid_argument", "Give a start with a time of day.")
         if last:

@@ -1,13 +1,14 @@
 """To-dos: what one says, and ticking it off."""
 
 from contextlib import suppress
-from datetime import timedelta, tzinfo
+from datetime import tzinfo
 from typing import NamedTuple
 
 from mcp_servers.calendar.edits import occurrences
 from mcp_servers.kit.ical import reading, revisions, rules, times
 from mcp_servers.kit.ical.lines import Component
 from mcp_servers.kit.ical.series import Series
+from mcp_servers.kit.ical.slots import LAST
 from mcp_servers.kit.ical.times import Clocks, Time
 
 
@@ -53,7 +54,7 @@ def _advanced(todo: Todo, home: tzinfo) -> bool:
     try:
         series = Series(todo.calendar, home)
         rule = series.rules[0]
-        later = next(rule.between(rule.start + timedelta(seconds=1)))
+        _, later = next(series.slots(series.clock.slot(rule.start) + 1, LAST))
         lines = filter(None, map(todo.component.get, ("DTSTART", "DUE")))
         dated = {line.name: series.clocks.time(line) for line in lines}
     except (ValueError, IndexError, StopIteration):
@@ -63,6 +64,8 @@ def _advanced(todo: Todo, home: tzinfo) -> bool:
             todo.component, name, time._replace(wall=time.wall + (later - rule.start))
         )
     if rule.count:
-        todo.component.set("RRULE", rules.written(rule.parts | {"COUNT": str(rule.count - 1)}))
+        todo.component.set(
+            "RRULE", rules.written(rule.parts | {"COUNT": str(sum(1 for _ in rule.between(later)))})
+        )
     todo.component.drop("PERCENT-COMPLETE")
     return True

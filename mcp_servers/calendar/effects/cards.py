@@ -18,7 +18,9 @@ EXTENTS = {
     "following": "this and all following occurrences",
     "series": "the whole series",
 }
-_UNCHANGED_NOTES = 300
+_LONG = ("Exceptions", "Notes")
+# How much of those is shown if they stay as they are, and go to nobody.
+_UNCHANGED = 300
 
 
 def of_event(series: Series, occurrence: Occurrence, calendar: str, *, rule: bool = True) -> Card:
@@ -32,7 +34,29 @@ def of_event(series: Series, occurrence: Occurrence, calendar: str, *, rule: boo
         "Alarms": ", ".join(alarms(entry.component)),
         "Shown as": "" if entry.busy else "free",
     }
-    return _completed(card, entry.component)
+    card = _completed(card, entry.component)
+    special = _exceptions(series, calendar) if rule and series.repeats else ""
+    return card | {"Exceptions": special} if special else card
+
+
+def _exceptions(series: Series, calendar: str) -> str:
+    """A line for each occurrence that is not as the rule has it."""
+    said = []
+    days = {series.clock.wall(slot).date() for slot in series.excluded} | series.excluded_days
+    for slot in sorted(series.overrides):
+        if not (found := series.at(slot)):
+            days.add(series.clock.wall(slot).date())
+            continue
+        own, usual = (
+            of_event(series, each, calendar, rule=False) for each in (found, series.typical(found))
+        )
+        usual = usual if series.master else {}
+        differing = (
+            f"{k}: {one_line(v, 500)}" for k, v in own.items() if k != "When" and v != usual.get(k)
+        )
+        said.append("; ".join([own["When"], *differing]))
+    said += [f"none on {dates.day_words(day)}" for day in sorted(days)]
+    return "\n".join(said)
 
 
 def of_todo(todo: Todo, calendar: str, home: tzinfo) -> Card:
@@ -67,8 +91,10 @@ def moment(time: Time, home: tzinfo) -> str:
 
 
 def how_often(series: Series) -> str:
-    said = list(map(repeats.in_words, series.rules))
-    return "; ".join(said + ["on dates of its own"] * bool(series.added))
+    said = [*map(repeats.in_words, series.rules), *["on dates of its own"] * bool(series.added)]
+    clock = series.clock
+    foreign = clock.form in ("utc", "zoned") and str(clock.zone) != str(series.clocks.home)
+    return "; ".join(said + [f"by the clock of {clock.tzid or 'UTC'}"] * bool(said and foreign))
 
 
 def alarms(component: Component) -> list[str]:
@@ -90,6 +116,13 @@ def alarms(component: Component) -> list[str]:
 
 
 def _completed(card: Card, component: Component) -> Card:
+    card["Link"] = " ".join(
+        line.text for name in ("URL", "CONFERENCE") for line in component.all(name)
+    )
+    files = (
+        each.parameters.get("FILENAME") or each.value[:200] for each in component.all("ATTACH")
+    )
+    card["Attached"] = ", ".join(files)
     card["Organiser"] = str(entries.organiser(component) or "")
     card["Guests"] = ", ".join(map(str, entries.attendees(component)))
     lines = {label: one_line(text) for label, text in card.items()}
@@ -105,7 +138,7 @@ def gist(shown: Shown) -> str:
     card = shown.after or shown.before or {}
     said = [card.get("When") or card.get("Due", ""), card.get("Repeats", "")]
     if shown.before and shown.after:
-        known = ("Event", "To-do", "When", "Due", "Repeats", "Calendar")
+        known = ("Event", "To-do", "When", "Due", "Repeats", "Calendar", "Exceptions")
         changed = (k for k in shown.before | shown.after if shown.before.get(k) != card.get(k))
         said += [
             f"{k.lower()}: {one_line(card.get(k, 'none'), 100)}" for k in changed if k not in known
@@ -120,21 +153,27 @@ def heading(shown: Shown) -> str:
 
 
 def drawn(shown: Shown, remarks: list[str], *, sent: bool) -> list[str]:
-    """Notes come last and indented, so that they cannot pass for one of our lines."""
+    """Longer texts come last and indented, so that they cannot pass for one of our lines."""
     before, after = shown.before or shown.after or {}, shown.after or shown.before or {}
-    lines = [heading(shown)]
 
     def field(label: str) -> list[str]:
         old, new = before.get(label), after.get(label)
         if old == new:
-            cut = label == "Notes" and shown.before and not sent
-            return [f"{label}: {one_line(new, _UNCHANGED_NOTES) if cut else new}"] if new else []
+            cut = label in _LONG and shown.before and not sent
+            return [f"{label}: {one_line(new, _UNCHANGED) if cut else new}"] if new else []
         return [f"{label}, before: {old or '(none)'}", f"{label}, after:  {new or '(none)'}"]
 
-    for label in (each for each in _merged(before, after) if each != "Notes"):
-        lines += field(label)
-    lines += [f"Applies to: {shown.extent}"] * bool(shown.extent) + remarks
-    return lines + ["\n    ".join(line.splitlines()) for line in field("Notes")]
+    short = [
+        line for label in _merged(before, after) if label not in _LONG for line in field(label)
+    ]
+    long = ["\n    ".join(line.splitlines()) for label in _LONG for line in field(label)]
+    return [
+        heading(shown),
+        *short,
+        *[f"Applies to: {shown.extent}"] * bool(shown.extent),
+        *remarks,
+        *long,
+    ]
 
 
 def _merged(before: Card, after: Card) -> list[str]:

@@ -55,3 +55,6 @@ class Edit(Record):
     quiet: bool = False
     # Goes with the owner's answer to an invitation.
     comment: str = ""
+    # For an answer to a mailed update: the event as its organiser has it, not yet answered.
+    asked: str | None = None
+    undoing: bool = False

@@ -13,7 +13,8 @@ from mcp_servers.kit.ical.series import Series
 
 # What is the owner's own business, and what only records answers.
 PRIVATE = revisions.BOOKKEEPING | {"VALARM", "TRANSP", "X-MICROSOFT-CDO-BUSYSTATUS"}
-UNANSWERED = PRIVATE | {"PARTSTAT", "RSVP", "SCHEDULE-AGENT"}
+ANSWERS = {"PARTSTAT", "RSVP"}
+UNANSWERED = PRIVATE | ANSWERS | {"SCHEDULE-AGENT"}
 
 # An occurrence by its slot, or with None the series itself.
 View = dict[int | None, Component]
@@ -26,9 +27,14 @@ class Notice(NamedTuple):
     events: list[Component]
     # Whether they knew of the event before.
     known: bool = True
+    # For a cancellation: whether it takes place for nobody.
+    for_all: bool = False
 
 
-def notices(old: Series | None, new: Series | None, me: Me) -> Iterator[Notice]:
+def notices(
+    old: Series | None, new: Series | None, me: Me, *, restoring: bool = False
+) -> Iterator[Notice]:
+    """`restoring` says that what is new here was deleted before, and so declined."""
     both = [series for series in (old, new) if series]
     components = [entry.component for series in both for entry in series.entries]
     people = {each.key: each for c in components for each in entries.attendees(c)}
@@ -43,9 +49,13 @@ def notices(old: Series | None, new: Series | None, me: Me) -> Iterator[Notice]:
             alike[_invited(was, person.key), _invited(now, person.key)].append(person)
         for (before, after), guests in alike.items():
             views = {slot: was[slot] for slot in before}, {slot: now[slot] for slot in after}
-            yield from _to_guests(both[0], both[-1], *views, guests)
+            for notice in _to_guests(both[0], both[-1], *views, guests):
+                lost = set(before) - set(after)
+                yield notice._replace(for_all=not lost & now.keys())
     else:
-        yield from _to_organiser(both[-1], was, now, me, stays=bool(new))
+        yield from _to_organiser(
+            both[-1], was, now, me, "declined" if restoring else "needs-action"
+        )
 
 
 def _taking_place(series: Series | None, slots: set[int]) -> View:
@@ -90,23 +100,20 @@ def _all_for(series: Series, view: View) -> list[Component]:
     return [master, *(view[slot] for slot in series.overrides if slot in view)]
 
 
-def _to_organiser(series: Series, was: View, now: View, me: Me, *, stays: bool) -> Iterator[Notice]:
-    """To drop an event is to decline it."""
-    answers: list[Component] = []
+def _to_organiser(series: Series, was: View, now: View, me: Me, absent: str) -> Iterator[Notice]:
+    """To drop an event is to decline it. `absent` is the answer for what was not there before."""
+    answers: View = {}
     for slot in was | now:
-        event = (now.get(slot) or was[slot]).copy()
         before, after = (me.among(view[slot]) if slot in view else None for view in (was, now))
-        if not (mine := after or before):
-            continue
         answer = after.answer if after else "declined"
-        # An occurrence that only follows its series needs no answer of its own.
-        implied = (
-            slot is not None
-            and None in was | now
-            and (not stays or (slot in now and slot not in series.overrides and answers))
-        )
-        if answer != (before.answer if before else "needs-action") and not implied:
-            event.put("ATTENDEE", mine.line.having(PARTSTAT=answer.upper(), RSVP=None))
-            answers.append(event)
+        # An answer for the series covers an occurrence that has none of its own.
+        covered = None in answers and (slot not in series.overrides or not now)
+        if (
+            (mine := after or before)
+            and answer != (before.answer if before else absent)
+            and not covered
+        ):
+            answers[slot] = (now.get(slot) or was[slot]).copy()
+            answers[slot].put("ATTENDEE", mine.line.having(PARTSTAT=answer.upper(), RSVP=None))
     if answers and (organiser := entries.organiser(series.lead.component)):
-        yield Notice("REPLY", [organiser], series, answers)
+        yield Notice("REPLY", [organiser], series, list(answers.values()))

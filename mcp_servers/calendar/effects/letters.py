@@ -6,6 +6,7 @@ from capabilities.addresses import envelope_form, is_among
 from capabilities.changes import Part
 from capabilities.grants import Sender
 from capabilities.text import one_line
+from mcp_servers.calendar.edits.occurrences import RECURRENCE
 from mcp_servers.calendar.effects import cards
 from mcp_servers.calendar.effects.itip import Notice
 from mcp_servers.kit.ical import entries
@@ -14,6 +15,10 @@ from mcp_servers.kit.ical.lines import Component, Line, calendar_of
 from mcp_servers.kit.ical.series import Occurrence
 
 _ANSWERS = {"accepted": "Accepted", "declined": "Declined", "tentative": "Tentatively accepted"}
+# Only what the preview shows goes out: the rest of the owner's copy may be private.
+_NAMING = {"UID", "RECURRENCE-ID", "SEQUENCE", "ORGANIZER", "ATTENDEE", "SUMMARY"}
+_NAMING |= {"DTSTART", "DTEND", "DURATION"}
+_INVITING = {*_NAMING, *RECURRENCE, "LOCATION", "DESCRIPTION", "URL", "CONFERENCE", "STATUS"}
 
 
 def sender_for(notice: Notice, senders: tuple[Sender, ...]) -> tuple[Sender, str]:
@@ -77,18 +82,14 @@ def _public(event: Component, notice: Notice, sender: str, comment: str) -> Comp
         if line.name in ("ATTENDEE", "ORGANIZER")
         else line
         for line in event.lines
+        if line.name in (_INVITING if notice.method == "REQUEST" else _NAMING)
     ]
     public = Component(event.name, lines)
     if not entries.organiser(public):
         public.set("ORGANIZER", f"mailto:{sender}")
     if notice.method == "CANCEL":
-        public.set("STATUS", "CANCELLED")
         public.put("ATTENDEE", *(Line.of("ATTENDEE", each.line.value) for each in notice.to))
-    if notice.method == "REPLY":
-        # The rest of the owner's copy may hold notes of their own.
-        kept = ("UID", "RECURRENCE-ID", "SEQUENCE", "ORGANIZER", "ATTENDEE", "SUMMARY")
-        public.lines = [
-            n for n in public.lines if n.name in (*kept, "DTSTART", "DTEND", "DURATION")
-        ]
-        public.lines += [Line.saying("COMMENT", comment)] * bool(comment)
+        # Without this line it means only that these people are no longer invited.
+        public.lines += [Line.of("STATUS", "CANCELLED")] * notice.for_all
+    public.lines += [Line.saying("COMMENT", comment)] * bool(comment)
     return public

@@ -1,7 +1,6 @@
 """Who is told of an edit, and how: by the calendar's server, by mail, or not at all."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -30,34 +29,22 @@ class Told:
 
 
 def of(edit: Edit, me_on: Callable[[str], Me], senders: tuple[Sender, ...], home: tzinfo) -> Told:
-    told, by_uid = Told(), defaultdict(list)
-    for write in edit.writes:
-        told.by_server += by_server(write, me_on(write.account), home)
-        events = reading.calendar(write.new or write.old or "").inside(*reading.ITEMS)
-        if (
-            any(event.get("ATTENDEE") for event in events)
-            or "ATTENDEE" in (write.old or "").upper()
-        ):
-            by_uid[events[0].text("UID") if events else ""].append(write)
-    told.by_server = list(dict.fromkeys(told.by_server))
+    served = (
+        each for write in edit.writes for each in by_server(write, me_on(write.account), home)
+    )
+    told = Told(list(dict.fromkeys(served)))
     if told.by_server:
         told.lines.append(f"Told by the calendar's server: {one_line(', '.join(told.by_server))}")
     handled, left_out = {each.lower() for each in told.by_server}, []
-    # A move between calendars is two writes of one event.
-    for writes in by_uid.values() if not edit.quiet else ():
-        old, new = (
-            _series(next(filter(None, texts), None), home)
-            for texts in zip(*((w.old, w.new) for w in writes), strict=True)
-        )
-        for notice in itip.notices(old, new, me_on(writes[0].account)):
-            people = [each for each in notice.to if each.key not in handled]
-            usable = {each.address: _by_mail(each) if senders else None for each in people}
-            left_out += [address for address, form in usable.items() if not form]
-            if to := list(filter(None, usable.values())):
-                mail = letters.part(notice, to, senders, edit.writes[0].url, edit.comment)
-                told.mails.append(mail)
-                sender, kind = mail.payload["sender"], letters.kind(notice).lower()
-                told.lines.append(f"Told by mail from {sender} ({kind}): {', '.join(to)}")
+    for notice in _notices(edit, me_on, home) if not edit.quiet else ():
+        people = [each for each in notice.to if each.key not in handled]
+        usable = {each.address: _by_mail(each) if senders else None for each in people}
+        left_out += [address for address, form in usable.items() if not form]
+        if to := list(filter(None, usable.values())):
+            mail = letters.part(notice, to, senders, edit.writes[0].url, edit.comment)
+            told.mails.append(mail)
+            sender, kind = mail.payload["sender"], letters.kind(notice).lower()
+            told.lines.append(f"Told by mail from {sender} ({kind}): {', '.join(to)}")
     if edit.comment and told.mails:
         told.lines.append(f"With the comment: {one_line(edit.comment)}")
     elif edit.comment:
@@ -66,6 +53,19 @@ def of(edit: Edit, me_on: Callable[[str], Me], senders: tuple[Sender, ...], home
         why = "" if senders else " The server does not do that, and no mail account may send."
         told.warnings.append(f"Not told: {one_line(', '.join(dict.fromkeys(left_out)))}.{why}")
     return told
+
+
+def _notices(edit: Edit, me_on: Callable[[str], Me], home: tzinfo) -> Iterator[itip.Notice]:
+    """By UID, since a move between calendars is two writes of one event."""
+    events: dict[str, tuple[Series | None, Series | None, str]] = {}
+    for write in edit.writes:
+        old, new = (_series(text, home) for text in (edit.asked or write.old, write.new))
+        if either := new or old:
+            uid = either.lead.component.text("UID")
+            was, now, account = events.get(uid, (None, None, write.account))
+            events[uid] = was or old, now or new, account
+    for old, new, account in events.values():
+        yield from itip.notices(old, new, me_on(account), restoring=edit.undoing)
 
 
 def by_server(write: Write, me: Me, home: tzinfo) -> list[str]:
@@ -81,7 +81,7 @@ def by_server(write: Write, me: Me, home: tzinfo) -> list[str]:
     mine = [each for each in guests if me.owns(each)]
     if mine and not me.owns(organiser):
         old, new = (_series(text, home) for text in (write.old, write.new))
-        answers = not (old or new) or any(itip.notices(old, new, me))
+        answers = not (old or new) or any(itip.notices(old, new, me)) or not old
         return [organiser.address] * (
             answers and me.is_scheduled(mine[0]) and _is_servers(organiser)
         )

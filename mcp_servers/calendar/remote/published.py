@@ -36,7 +36,8 @@ class Published:
         """Differs once the content has changed."""
         if self.is_feed:
             self._download()
-            return digest(self._body)
+            # Many feeds are stamped anew for each request.
+            return digest(re.sub(rb"\nDTSTAMP[^\n]*", b"", self._body))
         try:
             states = [
                 (str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns)

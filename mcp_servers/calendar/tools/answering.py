@@ -1,16 +1,17 @@
 """Answering an invitation: one that is in the calendar, or one that came by mail."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
-from mcp_servers.calendar.account import Me
+from capabilities.text import one_line
 from mcp_servers.calendar.accounts import Place
 from mcp_servers.calendar.copy import bundles
-from mcp_servers.calendar.edits import occurrences
+from mcp_servers.calendar.edits import answers, occurrences
 from mcp_servers.calendar.edits.revising import Extent
 from mcp_servers.calendar.effects import cards
 from mcp_servers.calendar.effects.edit import Edit, Shown, Write
@@ -20,8 +21,7 @@ from mcp_servers.calendar.tools import arguments as a
 from mcp_servers.calendar.tools import targets
 from mcp_servers.calendar.tools.clashes import Clashes
 from mcp_servers.calendar.tools.targets import Target
-from mcp_servers.kit.ical import entries, revisions
-from mcp_servers.kit.ical.lines import Component
+from mcp_servers.kit.ical import entries
 from mcp_servers.kit.ical.series import Occurrence, Series
 from mcp_servers.kit.tools import Call, Toolbox, about
 
@@ -52,14 +52,14 @@ def calendar_respond(
     id: a.Ids,
     answer: Reply,
     comment: Comment = "",
-    scope: a.Scope = "occurrence",
+    scope: a.Scope = None,
     calendar: a.CalendarName = None,
 ) -> Change:
     """Accept or decline invitations in the calendar that were found before."""
     chosen = targets.to_change(server, call, id, calendar)
     clashes = Clashes(server, call, targets.ids_in(id))
     edits = [
-        _answered(server, clashes, target, target.read(server.zone, to_change=True), answer, scope)
+        _answered(server, clashes, target, answer, target.reach(scope, server.now()))
         for target in chosen
     ]
     return _change(clashes, edits, answer, comment)
@@ -89,16 +89,19 @@ def calendar_respond_to_mail(
         if account.name in call.scope.change and item.kind == "VEVENT"
     ]
     clashes = Clashes(server, call, held)
+    organiser, sender = entries.organiser(series.lead.component), call.files[id].sender or ""
+    if organiser and sender.lower() != organiser.key:
+        said = f"The mail is from {sender}, but names {organiser.address} as the organiser."
+        clashes.warnings.append(one_line(said))
     if held:
         (target,) = targets.to_change(server, call, held[0], None)
-        if not series.master:
-            target.slots = sorted(series.overrides)
-        series = _merged(target.read(server.zone, to_change=True), series)
-        edit = _answered(server, clashes, target, series, answer, "occurrence")
+        target.slots = [] if series.master else sorted(series.overrides)
+        me = server.accounts.me(target.place.account.name)
+        newer = answers.updated(target.read(server.zone, to_change=True), series, me)
+        edit = _answered(server, clashes, target, answer, target.reach(None, server.now()), newer)
     else:
-        edit = _added(
-            server, clashes, server.accounts.destination(call, calendar, "VEVENT"), series, answer
-        )
+        place = server.accounts.destination(call, calendar, "VEVENT")
+        edit = _added(server, clashes, place, series, answer)
     return _change(clashes, [edit], answer, comment)
 
 
@@ -106,7 +109,7 @@ def _invitation(server: CalendarServer, text: str) -> tuple[bundles.Bundle, Seri
     found = [each for each in bundles.of([File("", "", text)]) if each.calendar.inside("VEVENT")]
     try:
         if len(found) != 1:
-            raise ValueError("it does not invite to one event")
+            raise ValueError("it is a cancellation, an answer, or about several events")
         series = found[0].storable(server.zone)
         if not next(series.between(), None):
             raise ValueError("the event is cancelled")
@@ -117,85 +120,51 @@ def _invitation(server: CalendarServer, text: str) -> tuple[bundles.Bundle, Seri
     return found[0], series
 
 
-def _merged(held: Series, mailed: Series) -> Series:
-    """Anyone can write a mail, so it updates only an event of the same organiser."""
-    organisers = {
-        (person := entries.organiser(each.lead.component)) and person.key for each in (held, mailed)
-    }
-    if len(organisers) > 1:
-        raise EquerryError(
-            "invalid_state",
-            "The calendar has that event from another organiser. Check who sent the mail.",
-        )
-    if (
-        revisions.sequence(mailed.calendar) <= revisions.sequence(held.calendar)
-        and (held.master or not mailed.master)
-        and mailed.overrides.keys() <= held.overrides.keys()
-    ):
-        return held
-    if mailed.master:
-        mailed.master.component.children = held.lead.component.inside("VALARM")
-        return mailed
-    for slot, entry in mailed.overrides.items():
-        if slot in held.overrides:
-            held.calendar.remove(held.overrides[slot].component)
-        held.calendar.children.append(entry.component)
-    known = [zone.text("TZID") for zone in held.calendar.inside("VTIMEZONE")]
-    held.calendar.children[:0] = [
-        z for z in mailed.calendar.inside("VTIMEZONE") if z.text("TZID") not in known
-    ]
-    return Series(held.calendar, held.clocks.home)
-
-
 def _answered(
     server: CalendarServer,
     clashes: Clashes,
     target: Target,
-    series: Series,
     answer: str,
     scope: Extent,
-) -> Edit:
+    newer: Series | None = None,
+) -> Edit | None:
+    """None if that is the answer already. `newer` takes the place of what is held."""
     if scope == "following":
         raise EquerryError("invalid_argument", "An answer is for single occurrences or the series.")
     me, name = server.accounts.me(target.place.account.name), target.place.calendar.name
-    alone, stored = bool(target.slots) and scope == "occurrence", target.read(server.zone)
+    series, alone = newer or target.read(server.zone, to_change=True), scope == "occurrence"
+    asked = newer.calendar.written() if newer else None
     found = [
         each.occurrence
-        for each in target.found(series, target.slots if alone else target.slots[:1], server.now())
+        for each in target.found(series, target.slots[: None if alone else 1], server.now())
     ]
-    changing = (
-        [occurrences.singled_out(series, each) for each in found]
-        if alone
-        else [e.component for e in series.entries]
-    )
-    _put(changing, me, answer)
-    after, shown = Series(series.calendar, server.zone), []
-    extent = cards.EXTENTS["occurrence" if alone else "series"] * series.repeats
+    chosen = [occurrences.singled_out(series, each) for each in found if alone]
+    if not answers.put(chosen or [entry.component for entry in series.entries], me, answer):
+        return None
+    stored, after, shown = target.read(server.zone), Series(series.calendar, server.zone), []
+    extent = cards.EXTENTS[scope] * series.repeats
     for each in found:
-        old, new = (_same(server, one, each) for one in (stored, after))
-        remarks = (
-            clashes.remarks([new] if alone else after.between(new.begins))
-            if answer != "declined"
-            else ()
-        )
-        before, now = (
-            cards.of_event(s, o, name, rule=not alone) for s, o in ((stored, old), (after, new))
-        )
-        shown.append(Shown(before=before, after=now, extent=extent, remarks=remarks))
-    return Edit(writes=(target.write(after.calendar),), shown=tuple(shown))
+        old, new = (_same(server, one, each, alone) for one in (stored, after))
+        taken = [] if answer == "declined" else [new] if alone else after.between(new.begins)
+        before = cards.of_event(stored, old, name, rule=not alone)
+        now = cards.of_event(after, new, name, rule=not alone)
+        shown.append(Shown(before=before, after=now, extent=extent, remarks=clashes.remarks(taken)))
+    return Edit(writes=(target.write(after.calendar),), shown=tuple(shown), asked=asked)
 
 
-def _same(server: CalendarServer, series: Series, occurrence: Occurrence) -> Occurrence:
-    slot = occurrence.slot
-    found = series.at(slot) if slot is not None else None
-    return found or series.nearest(server.now().timestamp()) or occurrence
+def _same(
+    server: CalendarServer, series: Series, occurrence: Occurrence, alone: bool
+) -> Occurrence:
+    found = series.at(occurrence.slot) if occurrence.slot is not None else None
+    found = found or series.nearest(server.now().timestamp()) or occurrence
+    return found if alone else series.typical(found)
 
 
 def _added(
     server: CalendarServer, clashes: Clashes, place: Place, series: Series, answer: str
 ) -> Edit:
     me = server.accounts.me(place.account.name)
-    _put([entry.component for entry in series.entries], me, answer)
+    answers.put([entry.component for entry in series.entries], me, answer)
     for entry in series.entries if me.scheduled else ():
         # The server has not seen the invitation, and servers differ on whether they would answer.
         if organiser := entries.organiser(entry.component):
@@ -204,31 +173,14 @@ def _added(
     assert focus
     remarks = clashes.remarks(series.between(focus.begins)) if answer != "declined" else ()
     shown = Shown(
-        before=None, after=cards.of_event(series, focus, place.calendar.name), remarks=remarks
+        before=None,
+        after=cards.of_event(series, series.typical(focus), place.calendar.name),
+        remarks=remarks,
     )
     return Edit(writes=(Write.adding(place, series.calendar),), shown=(shown,))
 
 
-def _put(components: list[Component], me: Me, answer: str) -> None:
-    invited = [each for each in components if me.among(each) and not me.organises(each)]
-    if not invited:
-        raise EquerryError(
-            "invalid_state",
-            "The owner is not invited to that under a known address. If they are under another, "
-            "they can pass it as --address when they add the calendar.",
-        )
-    for component in invited:
-        component.put(
-            "ATTENDEE",
-            *(
-                each.line.having(PARTSTAT=answer.upper(), RSVP=None) if me.owns(each) else each.line
-                for each in entries.attendees(component)
-            ),
-        )
-
-
-def _change(clashes: Clashes, edits: list[Edit], answer: str, comment: str) -> Change:
-    edits = [edit for edit in edits if any(each.before != each.after for each in edit.shown)]
-    if not edits:
+def _change(clashes: Clashes, edits: Sequence[Edit | None], answer: str, comment: str) -> Change:
+    if not any(edits):
         raise EquerryError("already_done", f"The answer is {answer} already. See calendar_read.")
-    return clashes.change([edit.model_copy(update={"comment": comment}) for edit in edits])
+    return clashes.change([edit.model_copy(update={"comment": comment}) for edit in edits if edit])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from capabilities.addresses import checked_address
 from capabilities.errors import EquerryError
@@ -37,13 +37,16 @@ def _joined(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+    """A model fills what it does not need with an empty text."""
+    return None if value == "" else [value] if isinstance(value, str | int) else value
 
 
 def _extent(value: Any) -> Any:
     """Models have many words for these."""
     said = str(value).lower()
-    single = "occurrence" if re.search("occurrence|this|one|single|instance", said) else value
+    single = (
+        "occurrence" if re.search("occurrence|this|one|single|instance", said) else value or None
+    )
     return next((name for name, cue in _EXTENTS.items() if re.search(cue, said)), single)
 
 
@@ -55,7 +58,7 @@ Ids = Annotated[
     about("An id from a listing, or several with commas between", copies="id", min_length=1),
 ]
 Scope = Annotated[
-    Extent,
+    Extent | None,
     BeforeValidator(_extent),
     about("For a series: just the occurrence with this id, that and the following, or all"),
 ]
@@ -64,10 +67,15 @@ Who = Annotated[str, about("Only events with this person, by name or address", m
 Guests = Annotated[
     Strings, about("Mail addresses, or names known from other events", max_length=MAX_GUESTS)
 ]
-Alarms = Annotated[
-    list[str] | None,
+AllGuests = Annotated[
+    Annotated[list[str], Field(max_length=MAX_GUESTS)] | None,
     BeforeValidator(_listed),
-    about("How long before the start each rings, like '10 minutes'", max_length=20),
+    about("All the guests, in place of the present ones"),
+]
+Alarms = Annotated[
+    Annotated[list[str], Field(max_length=20)] | None,
+    BeforeValidator(_listed),
+    about("How long before the start each rings, like '10 minutes'"),
 ]
 Repeat = Annotated[
     str | None,
@@ -98,7 +106,7 @@ def span(
     first = dates.resolve(start, now, lean="near")
     ends = first.end or first.start.replace(hour=0, minute=0, second=0) + timedelta(days=1)
     if end:
-        last = dates.resolve(end, now, after=first.start)
+        last = dates.resolve(end, now, lean="near", after=first.start)
         # "From Friday to Friday" means all of Friday.
         ends = last.start if last.start > first.start else last.end or last.start
     if not first.start < ends <= first.start + timedelta(most):
@@ -130,9 +138,18 @@ def organiser(me: Me, call: Call) -> str | None:
 def guests(server: CalendarServer, call: Call, given: Sequence[str]) -> list[Attendee]:
     found = []
     for entry in given:
-        for piece in re.findall(r"[^<>@]*<[^<>]*>|[^,;]+", entry[:20_000]):
+        # As a listing shows them, guests have their answers after them.
+        plain = re.sub(r"\s\((?:accepted|declined|tentative)\)", "", entry[:20_000])
+        for piece in re.findall(
+            r'"[^"]*"\s*<[^<>]*>|[^<>@";,\s][^<>@";]*<[^<>]*>|[^,;\s][^,;]*', plain
+        ):
             text = piece.strip(" ,;")
             if named := re.fullmatch(r"([^<>]*)<([^<>]+)>", text):
+                if re.search(r",|\sand\s", named[1]) and not text.startswith('"'):
+                    raise EquerryError(
+                        "ambiguous",
+                        f"{text[:200]!r} could be one guest or two. Give each address alone.",
+                    )
                 found.append(fields.guest(checked_address(named[2].strip()), named[1].strip(' "')))
             elif "@" in text:
                 found.append(fields.guest(checked_address(text.removeprefix("mailto:"))))

@@ -13,7 +13,7 @@ from mcp_servers.calendar.tools import arguments as a
 from mcp_servers.calendar.tools import deletion, targets
 from mcp_servers.calendar.tools.clashes import Clashes
 from mcp_servers.calendar.tools.update import Update
-from mcp_servers.kit.tools import Call, Strings, Toolbox, about
+from mcp_servers.kit.tools import Call, Toolbox, about
 
 toolbox = Toolbox()
 
@@ -39,16 +39,13 @@ def calendar_update(
             "Exclusive, or a length. If left out, the length stays", copies="date", max_length=200
         ),
     ] = None,
-    title: Annotated[str | None, about("A new title", min_length=1, max_length=1000)] = None,
+    title: Annotated[str | None, about("A new title", max_length=1000)] = None,
     shift: Annotated[
         str | None, about("In place of start: like '1 hour later' or '-2 days'", max_length=100)
     ] = None,
     location: Annotated[str | None, about("Where it is; '' for nowhere", max_length=1000)] = None,
     description: Annotated[str | None, about("New notes; '' for none", max_length=100_000)] = None,
-    attendees: Annotated[
-        Strings | None,
-        about("All the guests, in place of the present ones", max_length=a.MAX_GUESTS),
-    ] = None,
+    attendees: a.AllGuests = None,
     invite: a.Guests = [],  # noqa: B006 - never changed
     uninvite: a.Guests = [],  # noqa: B006 - never changed
     alarms: a.Alarms = None,
@@ -57,18 +54,30 @@ def calendar_update(
     zone: a.Zone = None,
     busy: a.Busy = None,
     to_calendar: Annotated[str | None, about("Move it to the calendar with this name")] = None,
-    scope: a.Scope = "occurrence",
+    scope: a.Scope = None,
     calendar: a.CalendarName = None,
 ) -> Change:
     """Move, rename or otherwise change events that were found before."""
     chosen = targets.to_change(server, call, id, calendar)
     everyone = None if attendees is None else a.guests(server, call, attendees)
     more, fewer = (a.guests(server, call, each) for each in (invite, uninvite))
-    given = Fields(title, location, description, busy, a.alarms(alarms), everyone, more, fewer)
+    given = Fields(
+        (title or "").strip() or None,
+        location,
+        description,
+        busy,
+        a.alarms(alarms),
+        everyone,
+        more,
+        fewer,
+    )
     wish = Wish(given, Timing(server.now(), start, end, shift, all_day, zone), repeat or None)
     to = server.accounts.destination(call, to_calendar, "VEVENT") if to_calendar else None
     clashes = Clashes(server, call, targets.ids_in(id))
-    edits = [Update(server, call, target, wish, clashes).edit(scope, to) for target in chosen]
+    edits = [
+        Update(server, call, target, wish, clashes).edit(target.reach(scope, server.now()), to)
+        for target in chosen
+    ]
     if not any(edits):
         raise EquerryError("already_done", "That would change nothing. Pass what is to differ.")
     return clashes.change(list(filter(None, edits)))
@@ -84,10 +93,10 @@ def calendar_delete(
     server: CalendarServer,
     call: Call,
     id: a.Ids,
-    scope: a.Scope = "occurrence",
+    scope: a.Scope = None,
     calendar: a.CalendarName = None,
 ) -> Change:
     """Delete or cancel events or to-dos that were found before."""
     chosen = targets.to_change(server, call, id, calendar)
-    edits = [deletion.edit(server, target, scope) for target in chosen]
+    edits = [deletion.edit(server, target, target.reach(scope, server.now())) for target in chosen]
     return proposal.change(server.accounts, call.scope, edits)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from capabilities.changes import Change
 from capabilities.text import count, one_line
-from mcp_servers.calendar.agenda import Agenda, Found
+from mcp_servers.calendar.agenda import Agenda
 from mcp_servers.calendar.effects import proposal
 from mcp_servers.calendar.effects.edit import Edit
 from mcp_servers.calendar.server import CalendarServer
@@ -25,11 +25,12 @@ class Clashes:
         self._server, self._call, self._moving = server, call, moving
         self._agenda = Agenda(server.accounts, call, None)
         self._titles: dict[str, None] = {}
+        self._placed: list[Occurrence] = []
 
     def remarks(self, occurrences: Iterable[Occurrence], own: str = "") -> tuple[str, ...]:
         """Lines for the preview, about the first of these. `own` is the id of their series, if all
         of that is being changed."""
-        found: dict[str, Found] = {}
+        found: dict[object, Occurrence] = {}
         first = list(islice(occurrences, CHECKED))
         for mine in (each for each in first if each.entry.busy):
             for other in self._agenda.between(mine.begins, max(mine.ends, mine.begins + 1)):
@@ -39,12 +40,16 @@ class Clashes:
                     or other.item.id in self._moving
                 )
                 if not ours and self._agenda.blocks(other):
-                    found[other.id] = other
-        self._call.cited.update(each.place.account.name for each in found.values())
+                    found[other.id] = other.occurrence
+                    self._call.cited.add(other.place.account.name)
+            found |= {
+                id(o): o for o in self._placed if o.begins < mine.ends and o.ends > mine.begins
+            }
+        self._placed += (each for each in first[:1] if each.entry.busy)
         zone, lines = self._server.zone, []
         for each in islice(found.values(), _NAMED):
-            _, _, start, end, *_ = each.occurrence
-            title = one_line(each.occurrence.entry.title, 100)
+            _, _, start, end, *_ = each
+            title = one_line(each.entry.title, 100)
             self._titles[f"“{title}”"] = None
             lines.append(
                 f"Clashes with: {title}, {dates.span_words(start.shown(zone), end.shown(zone))}"

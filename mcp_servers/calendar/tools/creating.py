@@ -72,12 +72,12 @@ def calendar_create(
         title, location, description, busy, a.alarms(alarms), guests, organiser=organiser
     )
     clashes, edits = Clashes(server, call), []
-    for more in (*also, None):
+    for more in (*filter(str.strip, also), None):
         whole, event = occurrences.fresh("VEVENT")
         occurrences.put_times(event, Clocks(whole, server.zone), *spans[-1])
         given.put_on(event)
         if repeat and repeat.strip().lower() not in repeats.NEVER:
-            moving.replan(Series(whole, server.zone), repeat, timing.now)
+            moving.replan(Series(whole, server.zone), repeat, timing)
         series = Series(whole, server.zone)
         first = Occurrence.of(series.lead, None, series.lead.start, series.lead.length)
         card = cards.of_event(series, first, place.calendar.name)
@@ -119,7 +119,7 @@ def calendar_import(
             clashes.warnings.append(f"“{title}” is left out: {error}.")
             continue
         if focus := series.nearest(server.now().timestamp()):
-            card = cards.of_event(series, focus, place.calendar.name)
+            card = cards.of_event(series, series.typical(focus), place.calendar.name)
             shown = Shown(before=None, after=card, remarks=clashes.remarks([focus]))
             edits.append(
                 Edit(writes=(Write.adding(place, series.calendar),), shown=(shown,), quiet=True)

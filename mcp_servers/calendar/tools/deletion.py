@@ -13,7 +13,7 @@ from mcp_servers.kit.ical.lines import Component
 
 
 def edit(server: CalendarServer, target: Target, scope: Extent) -> Edit:
-    if not target.slots or scope == "series":
+    if scope == "series":
         card, extent = _all_of(server, target)
         return Edit(
             writes=(target.write(None),), shown=(Shown(before=card, after=None, extent=extent),)
@@ -52,4 +52,6 @@ def _all_of(server: CalendarServer, target: Target) -> tuple[Card, str]:
         return cards.of_unreadable(events[0] if events else Component("VEVENT"), name), ""
     series = target.read(server.zone)
     occurrence = target.found(series, target.slots[:1], server.now())[0].occurrence
-    return cards.of_event(series, occurrence, name), cards.EXTENTS["series"] * series.repeats
+    return cards.of_event(series, series.typical(occurrence), name), cards.EXTENTS[
+        "series"
+    ] * series.repeats

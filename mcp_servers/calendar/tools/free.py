@@ -17,6 +17,7 @@ from mcp_servers.kit.tools import Answer, Call, Toolbox, about
 
 MAX_SLOTS = 200
 _MAX_DAYS = 366
+_ALL_DAY = "00:00-24:00"
 _PARTS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 22), "night": (17, 23)}
 
 Span = tuple[float, float]
@@ -80,7 +81,9 @@ def calendar_free(
     if least < 60:
         raise EquerryError("invalid_argument", "Give a length of a minute or more.")
     begins, ends = a.span(now, start, end, _MAX_DAYS)
-    hours = hours or _hours_meant(server.setup.working_hours, start, begins, ends)
+    hours = hours or _hours_meant(
+        server.setup.working_hours, start, begins, ends, open_ended=not end
+    )
     try:
         windows = _merged(_windows(working.read(hours), begins, ends))
     except ValueError as error:
@@ -96,15 +99,8 @@ def calendar_free(
         for gap in _gaps(max(opens, since), min(closes, ends.timestamp()), busy)
     )
     found = list(islice((gap for gap in gaps if gap[1] - gap[0] >= least), MAX_SLOTS + 1))
-    slots = [
-        Slot(
-            **{
-                edge: datetime.fromtimestamp(at, server.zone).isoformat()
-                for edge, at in zip(("start", "end"), gap, strict=True)
-            }
-        )
-        for gap in found
-    ]
+    shown = ([datetime.fromtimestamp(at, server.zone).isoformat() for at in gap] for gap in found)
+    slots = [Slot(start=first, end=last) for first, last in shown]
     days = dict.fromkeys(
         each.occurrence.entry.title for each in blocking if each.occurrence.start.all_day
     )
@@ -121,21 +117,26 @@ def calendar_free(
     )
 
 
-def _hours_meant(usual: str, start: str, begins: datetime, ends: datetime) -> str:
-    """Someone who asks about a Saturday, an evening or 7pm does not mean their working hours."""
+def _hours_meant(
+    usual: str, start: str, begins: datetime, ends: datetime, *, open_ended: bool
+) -> str:
+    """Someone who asks about a Saturday, an evening or 7 to 9 does not mean their working hours."""
     spans, words = working.read(usual), dates.plain(start).replace("tonight", "night")
     opens, closes = min(each.start for each in spans), max(each.end for each in spans)
-    if part := next((part for part in _PARTS if part in words), None):
+    timed = begins.time() != time() and words != "now"
+    part = next((part for part in _PARTS if part in words), None)
+    if part and not timed and ends.time() == time():
         first, last = (hour * 60 for hour in _PARTS[part])
         opens, closes = first or min(opens, last - 60), last
-    elif ends - begins <= timedelta(1) and begins.time() != time() and "now" not in words:
-        return "00:00-24:00"
+    elif timed and not open_ended and begins.date() == (ends - timedelta(seconds=1)).date():
+        return _ALL_DAY
     elif any(
-        (begins + timedelta(n)).weekday() in each.days
-        for each in spans
-        for n in range((ends - begins).days or 1)
+        one < ends.timestamp() and two > begins.timestamp()
+        for one, two in _windows(spans, begins, ends)
     ):
         return usual
+    elif timed:
+        return _ALL_DAY
     return f"{opens // 60:02}:{opens % 60:02}-{closes // 60:02}:{closes % 60:02}"
 
 

@@ -13,7 +13,8 @@ from mcp_servers.calendar.agenda import Agenda, Found, Wanted
 from mcp_servers.calendar.server import CalendarServer
 from mcp_servers.calendar.tools import arguments as a
 from mcp_servers.kit import dates, words
-from mcp_servers.kit.ical.series import FIRST, LAST, Occurrence, Series
+from mcp_servers.kit.ical.series import Occurrence, Series
+from mcp_servers.kit.ical.slots import FIRST, LAST
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
 
 MAX_EVENTS = 500
@@ -149,9 +150,10 @@ def calendar_search(
     )
     looking, moment, hits = a.looking(server, call, calendar), now.timestamp(), []
     for place, item in looking.items("VEVENT", *span, wanted):
-        series = agenda.series_of(item.text, server.zone)
-        if occurrence := _best(series, wanted, moment, *span):
-            hits.append(Found(place, item, series, occurrence))
+        with looking.reading(place, item):
+            series = agenda.series_of(item.text, server.zone)
+            if occurrence := _best(series, wanted, moment, *span):
+                hits.append(Found(place, item, series, occurrence))
     best = heapq.nsmallest(limit, hits, key=lambda hit: _distance(hit.occurrence, moment))
     more = f"{len(hits):,} events match; add words, or raise `limit`." * (len(hits) > limit)
     return Events(
@@ -166,10 +168,12 @@ def _best(
     series: Series, wanted: Wanted, now: float, since: float, until: float
 ) -> Occurrence | None:
     """The words may be in just one occurrence of a series."""
-    found = [series.at(slot) for slot in series.overrides] + [series.nearest(now, since, until)]
-    if series.master and wanted.fits(series.master):
-        coming = series.between(max(now, since), until) if now < until else ()
-        found.append(next((each for each in coming if each.entry is series.master), None))
+    found = [series.at(slot) for slot in series.overrides]
+    found.append(
+        series.nearest(now, since, until, lambda each: wanted.fits(each.entry))
+        if wanted.fits(series.lead)
+        else None
+    )
     fitting = (o for o in found if o and o.overlaps(since, until) and wanted.fits(o.entry))
     return min(fitting, key=lambda each: _distance(each, now), default=None)
 

@@ -11,6 +11,7 @@ from mcp_servers.calendar.accounts import Place, read_only
 from mcp_servers.calendar.agenda import Agenda, Found, slot_in
 from mcp_servers.calendar.copy.store import Item
 from mcp_servers.calendar.edits import revising
+from mcp_servers.calendar.edits.revising import Extent
 from mcp_servers.calendar.effects.edit import Write
 from mcp_servers.calendar.server import CalendarServer
 from mcp_servers.calendar.tools import arguments as a
@@ -46,6 +47,26 @@ class Target:
         if len(found) < len(every) or (slots and not series.repeats):
             raise _missing(f"That occurrence of {self.item.id}")
         return found
+
+    def reach(self, scope: Extent | None, now: datetime) -> Extent:
+        """What a call means. With the id of a whole series, `following` is from the next one on."""
+        if self.slots or scope in (None, "series"):
+            return (scope or "occurrence") if self.slots else "series"
+        assert now.tzinfo
+        if (
+            self.item.kind != "VEVENT"
+            or not self.item.readable
+            or not (series := self.read(now.tzinfo)).repeats
+        ):
+            return "series"
+        coming = next(series.between(now.timestamp()), None)
+        if scope == "occurrence" or not coming or coming.slot is None:
+            raise EquerryError(
+                "ambiguous",
+                f"{self.item.id} is a whole series. Get an occurrence's id from calendar_list.",
+            )
+        self.slots = [coming.slot]
+        return "following"
 
     def write(self, new: Component | None) -> Write:
         return Write.to(self.place, self.item.url, self.item.text, new)
@@ -89,7 +110,7 @@ def to_change(server: CalendarServer, call: Call, ids: str, calendar: str | None
         call.cited.add(place.account.name)
         urls[place].append(target.item.url)
     for (account, where), some in urls.items():
-        if not account.follower.failure:
+        if not (account.follower.failure or account.follower.is_stuck):
             account.pull.renew(where.url, some)
     return find(looking, ids)
 

@@ -1,11 +1,9 @@
 """Draws up the edit that changes one event."""
 
-from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 
 from capabilities.errors import EquerryError
-from capabilities.text import count
+from capabilities.text import count, one_line
 from mcp_servers.calendar.accounts import Place
 from mcp_servers.calendar.edits import occurrences, revising
 from mcp_servers.calendar.edits.revising import Extent, Revised, Wish
@@ -17,7 +15,7 @@ from mcp_servers.calendar.tools import arguments as a
 from mcp_servers.calendar.tools.clashes import Clashes
 from mcp_servers.calendar.tools.targets import Target
 from mcp_servers.kit import dates
-from mcp_servers.kit.ical import entries
+from mcp_servers.kit.ical import entries, revisions
 from mcp_servers.kit.ical.series import Occurrence, Series
 from mcp_servers.kit.tools import Call
 
@@ -37,9 +35,9 @@ class Update:
 
     def edit(self, scope: Extent, to: Place | None) -> Edit | None:
         """None if nothing would differ."""
-        target, to = self._target, to if to != self._target.place else None
+        to = to if to != self._target.place else None
         self._mind_organiser()
-        if not target.slots or scope == "series":
+        if scope == "series":
             edit = self._whole(to)
         elif scope == "following":
             edit = self._following(to)
@@ -52,7 +50,7 @@ class Update:
             edit = self._some()
         same = all(shown.before == shown.after for shown in edit.shown)
         untouched = all(version(write.old) == version(write.new) for write in edit.writes)
-        return None if untouched or (same and target.slots and scope == "occurrence") else edit
+        return None if untouched or (same and scope == "occurrence") else edit
 
     def _some(self) -> Edit:
         series, shown = self._series, []
@@ -67,7 +65,7 @@ class Update:
     def _whole(self, to: Place | None) -> Edit:
         series, target = self._series, self._target
         before = self._occurrence(series, target.slots[0]) if target.slots else self._meant()
-        card = cards.of_event(series, before, self._here)
+        card = cards.of_event(series, series.typical(before), self._here)
         revised = self._revised(series, before)
         calendar = revised.series.calendar
         shown = self._shown(card, before, revised, "series", (to or target.place).calendar.name)
@@ -76,6 +74,10 @@ class Update:
         if to.account is target.place.account and not revised.series.lead.attendees:
             # iCloud takes no UID twice in one account, and the old one goes only afterwards.
             occurrences.rename(calendar)
+        elif self._ours:
+            number = str(revisions.sequence(calendar) + 1)
+            for entry in revised.series.entries:
+                entry.component.set("SEQUENCE", number)
         writes = Write.adding(to, calendar), target.write(None)
         if telling.by_server(writes[1], self._me, self._server.zone):
             raise EquerryError(
@@ -88,7 +90,7 @@ class Update:
     def _following(self, to: Place | None) -> Edit:
         target, slot = self._target, self._target.slots[0]
         before = self._occurrence(self._series, slot)
-        card = cards.of_event(self._series, before, self._here)
+        card = cards.of_event(self._series, self._series.typical(before), self._here)
         staying, rest = revising.following(self._series, slot)
         if not staying:
             return self._whole(to)
@@ -104,28 +106,28 @@ class Update:
 
     def _revised(self, series: Series, focus: Occurrence) -> Revised:
         revised = revising.whole(series, focus, self._wish, ours=self._ours)
-        if lost := len(series.overrides) - len(revised.series.overrides):
-            self._clashes.warnings.append(
-                f"The new rule drops {count(lost, 'changed occurrence')}."
-            )
+        counts = [
+            len(each.overrides) + len(each.excluded | each.excluded_days)
+            for each in (series, revised.series)
+        ]
+        if self._wish.once and series.repeats:
+            self._clashes.warnings.append("All other occurrences go, past ones too.")
+        elif (lost := counts[0] - counts[1]) > 0:
+            self._clashes.warnings.append(f"The new rule drops {count(lost, 'exception')}.")
         return revised
 
     def _occurrence(self, series: Series, slot: int) -> Occurrence:
         return self._target.found(series, [slot], self._server.now())[0].occurrence
 
     def _meant(self) -> Occurrence:
-        """A new start for a whole series is reckoned from the occurrence on that day, if it has
-        one, and otherwise from the next."""
-        now = self._server.now()
-        with suppress(EquerryError):
-            text = self._wish.timing.start or ""
-            if not dates.is_time_alone(text):
-                day = dates.resolve(text, now).start.replace(hour=0, minute=0, second=0)
-                for found in self._series.between(
-                    day.timestamp(), (day + timedelta(1)).timestamp()
-                ):
-                    return found
-        return self._target.found(self._series, [], now)[0].occurrence
+        """A new date for a whole series is reckoned from the occurrence that is closest to it."""
+        now, text = self._server.now(), self._wish.timing.start
+        coming = self._target.found(self._series, [], now)[0].occurrence
+        if not text or dates.is_time_alone(text) or dates.weekday_alone(text):
+            return coming
+        second = replace(self._wish.timing, end=None).applied(coming)[0].second
+        around = self._series.nearest(second), self._series.latest(second)
+        return min(filter(None, around), key=lambda each: abs(each.begins - second), default=coming)
 
     def _shown(
         self, card: Card, before: Occurrence, revised: Revised, extent: Extent, calendar: str
@@ -151,22 +153,15 @@ class Update:
         """Alarms and whether it blocks are a guest's own; the rest is the organiser's."""
         lead, wish = self._series.lead.component, self._wish
         mine = self._me.among(lead)
-        private = replace(wish.fields, busy=None, alarms=None, organiser=None)
-        if self._ours or not (
-            wish.timing
-            or wish.repeat
-            or any(v not in (None, [], ()) for v in vars(private).values())
-        ):
+        if self._ours or (wish.fields.are_private and not (wish.timing or wish.repeat)):
             return
-        organiser = entries.organiser(lead)
+        organiser = one_line(str(entries.organiser(lead)), 200)
         if mine and self._me.is_scheduled(mine):
             raise EquerryError(
                 "denied",
-                f"Only {organiser and organiser.address}, who organises it, can change that. Write "
-                "to them, or answer with calendar_respond.",
+                f"Only {organiser}, who organises it, can change that. Write to them, or answer "
+                "with calendar_respond.",
             )
         if not self._me.scheduled or mine:
-            self._clashes.warnings.append(
-                f"{organiser and organiser.address} organises it. Only your copy changes, and "
-                "nobody is told."
-            )
+            said = f"{organiser} organises it. Only your copy changes, and nobody is told."
+            self._clashes.warnings.append(said)

@@ -39,6 +39,14 @@ def zone_from(definition: str) -> tzinfo | None:
         return None
 
 
+def runs_out(definition: Component) -> bool:
+    """Whether it changes the clocks, but only for some years."""
+    recurring = (child.word("RRULE") for child in definition.children)
+    endless = any(rule and "UNTIL" not in rule for rule in recurring)
+    offsets = {child.text("TZOFFSETTO") for child in definition.children}
+    return len(offsets) > 1 and not endless
+
+
 def _changes(observance: Component) -> Iterator[tuple[int, int, int]]:
     """When the offset changes, from what and to what, all in seconds."""
     new = _seconds(observance.text("TZOFFSETTO"))

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from mcp_servers.kit.ical.lines import Component, Line
 from mcp_servers.kit.ical.times import Clock, Clocks, Length, Time, length_of
 
-_MAX_DAYS = 365_000
 # Outlook can leave a cancelled meeting confirmed, and only change its title.
 _CALLED_OFF = re.compile(
     r"(?i)(?:cancell?ed(?: event)?|abgesagt|annulé|cancelad[oa]|annullat[oa]|geannuleerd) ?:"
@@ -43,7 +42,8 @@ class Attendee(NamedTuple):
 
     def __str__(self) -> str:
         named = self.name and self.name != self.address
-        person = f"{self.name} <{self.address}>" if named else self.address
+        name = f'"{self.name}"' if "," in self.name else self.name
+        person = f"{name} <{self.address}>" if named else self.address
         return person + f" ({self.answer})" * (self.answer in ("accepted", "declined", "tentative"))
 
 
@@ -68,15 +68,20 @@ class Entry:
         if not line:
             raise ValueError("it has no start")
         self.start = clocks.time(line)
+        # An override may leave its times to its series.
+        self.is_timed = any(map(component.get, ("DTSTART", "DTEND", "DURATION")))
         # Outlook writes a day as midnight to midnight in some zone.
         if (
             component.word("X-MICROSOFT-CDO-ALLDAYEVENT") == "TRUE"
             and self.start.wall.time() == time()
         ):
             self.start = Time(self.start.wall, Clock("date", clocks.home))
-        self.length = self._length()
-        if abs(self.length.total) > _MAX_DAYS * 86400:
-            self.length = Length(_MAX_DAYS)
+        # Set if its end cannot be read.
+        self.fault: str | None = None
+        try:
+            self.length = self._length().bounded()
+        except (ValueError, OverflowError) as error:
+            self.length, self.fault = Length(int(self.start.all_day)), str(error)
 
     @cached_property
     def title(self) -> str:
@@ -99,11 +104,6 @@ class Entry:
         said = self.component.word("TRANSP"), self.component.word("X-MICROSOFT-CDO-BUSYSTATUS")
         return not ({"TRANSPARENT", "FREE"} & set(said) or _CALLED_OFF.match(self.title))
 
-    @property
-    def is_timed(self) -> bool:
-        """Whether it says how long it is. An override may leave that to its series."""
-        return any(map(self.component.get, ("DTSTART", "DTEND", "DURATION")))
-
     def _length(self) -> Length:
         start, ends = self.start, self.component.get("DTEND")
         length = Length()
@@ -117,4 +117,4 @@ class Entry:
             length = length_of(lasts)
         if start.all_day:
             return Length(max(int(-(-length.total // 86400)), 1))
-        return length if length.total > 0 else Length()
+        return length

@@ -19,16 +19,35 @@ _KNOWN = {*_TIMES, *_PROSE, *_OTHERS.split()}
 
 _LINE = re.compile(r'(([A-Za-z][A-Za-z0-9_-]*+) ?(?:;(?:[^:"]++|"[^"]*+")*+)?):(.*)')
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*+(?=[;:])")
-_SOFT_BREAKS = re.compile(r"(?im)^[^:\n]{0,200}QUOTED-PRINTABLE[^:\n]{0,200}:(?:.*=\n)++")
+_ANY_KNOWN = rf"(?:{'|'.join(sorted(_KNOWN))}|X-[A-Z-]+)[;:]"
+_SOFT_BREAKS = re.compile(
+    rf"(?m)^[^:\n]{{0,200}}(?i:QUOTED-PRINTABLE)[^:\n]{{0,200}}:(?:.*=\n(?!{_ANY_KNOWN}))++"
+)
+_INDENTED = re.compile(r"\n[ \t]+(?:BEGIN|END):V[A-Z]+\n|\nBEGIN:V[A-Z]+\n[ \t]")
+_TWO_BYTES = re.compile(rb"\xc3[\x80-\xbf]")
+# What must follow these names, if the line is not prose.
+_SHAPES = {"BEGIN": r"[A-Za-z-]+\s*$", "END": r"[A-Za-z-]*\s*$", "DURATION": r"\s*[+-]?[Pp]"}
 
 
 def decoded(data: bytes, charset: str | None = None) -> str:
-    if b"\0" in data[:400]:
+    if data[:400].count(0) > 20:
         saved = decoding.read_saved(data)
         return saved.text if saved else ""
     # A line may be folded in the middle of a character.
     whole = re.sub(rb"(?<=[\x80-\xff])(?:\r?\n|\r)[ \t]", b"", data)
-    return decoding.decode(whole, charset)
+    text = decoding.decode(whole, charset)
+    if not whole.isascii() and text.encode() != whole and _TWO_BYTES.search(whole):
+        # Events that were pasted together may each have their own encoding.
+        lines = zip(whole.split(b"\n"), text.split("\n"), strict=False)
+        return "\n".join(_own_way(raw, line) for raw, line in lines)
+    return text
+
+
+def _own_way(raw: bytes, guessed: str) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return decoding.decode(raw) if "\ufffd" in guessed else guessed
 
 
 def calendars(text: str) -> list[Component]:
@@ -58,6 +77,8 @@ def calendars(text: str) -> list[Component]:
                 close(len(names) - names[::-1].index(name))
                 opened.pop()
         elif opened:
+            if opened[-1].name == "VALARM" and line.name in _TIMES:
+                close(len(opened) - 1)
             opened[-1].lines.append(line)
     close(0)
     return found
@@ -72,10 +93,10 @@ def calendar(text: str) -> Component:
 
 def _unfolded(text: str) -> list[str]:
     text = without_controls(decoding.unix_lines(text.replace("\r\r\n", "\n")))
-    text = text.replace("\ufeff", "").replace("VCALENDARBEGIN:", "VCALENDAR\nBEGIN:").lstrip()
+    text = re.sub(r"(\nEND:V[A-Z]+?)(?=BEGIN:V)", r"\1\n", text.replace("\ufeff", "").lstrip())
     if "QUOTED-PRINTABLE" in text or "quoted-printable" in text:
         text = _SOFT_BREAKS.sub(lambda found: found[0].replace("=\n", ""), text)
-    if re.search(r"\n[ \t]+BEGIN:VEVENT\n[ \t]", text) and "\nBEGIN:VEVENT" not in text:
+    if _INDENTED.search(text):
         # Written from an indented template.
         text = re.sub(r"\n[ \t]+(?=[A-Z][A-Z-]+[;:])", "\n", text)
     return re.sub(r"\n[ \t]", "", re.sub("\n\n+", "\n", text)).split("\n")
@@ -102,7 +123,8 @@ def _goes_on(
 ) -> bool:
     named = found[2] if found else (name := _NAME.match(raw)) and name[0]
     if first and named and named.isupper():
-        return False
+        misshapen = named in _SHAPES and found and not re.match(_SHAPES[named], found[3])
+        return bool(misshapen) and first[2].upper() in _PROSE
     if named and named.upper() in _KNOWN and not first:
         return False
     if not first:
@@ -112,7 +134,7 @@ def _goes_on(
     if not named or not (named.upper() in _KNOWN or named.upper().startswith("X-")):
         return True
     # "Location: upstairs" is prose, in a file whose names are in capitals.
-    return start[:3].isupper() and raw.startswith(f"{named}: ")
+    return start[:3].isupper() and not named.upper().startswith("X-") and not named.islower()
 
 
 def _line(found: re.Match[str] | None, raw: str) -> Line | None:
@@ -125,7 +147,10 @@ def _line(found: re.Match[str] | None, raw: str) -> Line | None:
     else:
         return None
     if line.head == line.name:
-        return line
+        # A colon stands where the semicolon should.
+        mistyped = line.name in _TIMES and line.value.startswith(("TZID=", "VALUE="))
+        mended = raw.replace(":", ";", 1)
+        return _line(_LINE.match(mended), mended) if mistyped else line
     if line.name in _TIMES and not line.value[:4].isdigit():
         # A zone such as "(UTC+01:00) Berlin" lacks its quotation marks.
         if whole := re.fullmatch(r"(?i)(.{,99}?);TZID=(.{,200}):(\d{8}.*)", raw):

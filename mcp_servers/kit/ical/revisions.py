@@ -16,8 +16,9 @@ BOOKKEEPING = frozenset(
 
 
 def rank(component: Component) -> tuple[int, str]:
-    stamps = (re.sub(r"\D", "", component.text(name)) for name in ("DTSTAMP", "LAST-MODIFIED"))
-    return component.number("SEQUENCE"), " ".join(stamps)
+    """DTSTAMP may only say when it was exported."""
+    stamp = component.text("LAST-MODIFIED") or component.text("DTSTAMP")
+    return component.number("SEQUENCE"), re.sub(r"\D", "", stamp)
 
 
 def latest_first(components: list[Component]) -> list[Component]:

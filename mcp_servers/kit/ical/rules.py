@@ -22,7 +22,7 @@ _MAX_COUNT = 200_000
 
 _SECONDS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600, "DAILY": 86400, "WEEKLY": 7 * 86400}
 _MONTHS = {"MONTHLY": 1, "YEARLY": 12}
-_CLOCK = {"BYHOUR": 3600, "BYMINUTE": 60, "BYSECOND": 1}
+CLOCK = {"BYHOUR": 3600, "BYMINUTE": 60, "BYSECOND": 1}
 _RANGES = {
     "BYSECOND": (0, 59),
     "BYMINUTE": (0, 59),
@@ -78,9 +78,7 @@ class Rule:
     @property
     def is_by_days(self) -> bool:
         """Whether it gives at most one time a day, which is that of its start."""
-        return (
-            _SECONDS.get(self.frequency, 86400) >= 86400 and not self.parts.keys() & _CLOCK.keys()
-        )
+        return _SECONDS.get(self.frequency, 86400) >= 86400 and not self.parts.keys() & CLOCK.keys()
 
     def first(self) -> datetime | None:
         """Its first date, which is not the start if that does not fit it."""
@@ -121,8 +119,9 @@ class Rule:
 
     def _read(self) -> dict[str, Any]:
         parts, start, frequency = self.parts, self.start, self.frequency
-        usual = (parts.get("RSCALE", "GREGORIAN"), parts.get("SKIP", "OMIT"))
-        if usual != ("GREGORIAN", "OMIT") or self.interval > 1_000_000:
+        # SKIP says what becomes of a day that a month lacks (RFC 7529).
+        skips = parts.get("SKIP", "OMIT") != "OMIT" and (start.day > 28 or "BYMONTHDAY" in parts)
+        if parts.get("RSCALE", "GREGORIAN") != "GREGORIAN" or skips or self.interval > 1_000_000:
             raise ValueError
         options: dict[str, Any] = {
             "freq": rrule.FREQNAMES.index(frequency),
@@ -144,8 +143,8 @@ class Rule:
             elif frequency in _MONTHS:
                 options["bymonthday"] = start.day
                 options |= {"bymonth": start.month} if self._one_month() else {}
-        for name, value in zip(_CLOCK, (start.hour, start.minute, start.second), strict=True):
-            if _CLOCK[name] < _SECONDS.get(frequency, 86400):
+        for name, value in zip(CLOCK, (start.hour, start.minute, start.second), strict=True):
+            if CLOCK[name] < _SECONDS.get(frequency, 86400):
                 options.setdefault(name.lower(), {value})
         return options
 
@@ -167,13 +166,13 @@ class Rule:
 
     def _refuse_dense(self) -> None:
         size = _SECONDS.get(self.frequency, 86400)
-        times = math.prod(len(self._options[n.lower()]) for n in _CLOCK if _CLOCK[n] < size)
+        times = math.prod(len(self._options[n.lower()]) for n in CLOCK if CLOCK[n] < size)
         per_day = times * max(86400 / (size * self.interval), 1)
         days = (self._until - self.start) / timedelta(1)
         if per_day > MAX_PER_DAY and min(self.count or math.inf, per_day * days) > MAX_BURST:
             raise TooDense(f"it repeats over {MAX_PER_DAY} times a day")
         # Such a rule can be searched minute by minute for centuries, and no program writes one.
-        allowed = {1: set(), 60: {"BYDAY", *_CLOCK}, 3600: {"BYDAY", *_RANGES} - {"BYSETPOS"}}
+        allowed = {1: set(), 60: {"BYDAY", *CLOCK}, 3600: {"BYDAY", *_RANGES} - {"BYSETPOS"}}
         narrowing = {name for name in self.parts if name.startswith("BY")}
         if size in allowed and not narrowing <= allowed[size]:
             raise TooDense(f"its rule {written(self.parts)[:100]} takes too long to follow")

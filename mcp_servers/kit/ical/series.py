@@ -1,23 +1,16 @@
-"""One event with all its occurrences: its rules, exceptions and overrides."""
+"""One event with all its occurrences: its slots, and the overrides of some of them."""
 
 import heapq
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from mcp_servers.kit.ical import reading, revisions, rules
+from mcp_servers.kit.ical import reading, revisions
 from mcp_servers.kit.ical.entries import Entry
 from mcp_servers.kit.ical.lines import Component, Line
-from mcp_servers.kit.ical.times import Clocks, Length, Time, length_of, wall_time
-
-FIRST = datetime(3, 1, 1, tzinfo=UTC).timestamp()
-LAST = rules.HORIZON.replace(tzinfo=UTC).timestamp()
-# More than any change of clocks.
-_SLACK = 3 * 3600
-_MAX_RULES = 20
+from mcp_servers.kit.ical.slots import FIRST, LAST, SLACK, Slots
+from mcp_servers.kit.ical.times import Clocks, Length, Time
 
 
 class Occurrence(NamedTuple):
@@ -38,7 +31,7 @@ class Occurrence(NamedTuple):
         return self.begins < until and (self.ends > since or self.begins >= since)
 
 
-class Series:
+class Series(Slots):
     """The components of one UID. A single event is a series of one.
 
     Raises ValueError, with words for the owner, if it cannot be read.
@@ -46,32 +39,16 @@ class Series:
 
     def __init__(self, calendar: Component, home: tzinfo) -> None:
         self.calendar = calendar
-        self.clocks = Clocks(calendar, home)
+        clocks = Clocks(calendar, home)
         components = revisions.latest_first(calendar.inside(*reading.ITEMS))
-        if not components:
-            raise ValueError("it holds no event")
-        main = next((each for each in components if not each.get("RECURRENCE-ID")), None)
-        self.master = Entry(main, self.clocks) if main else None
-        self.lead = self.master or Entry(components[0], self.clocks)
-        self.clock = self.lead.start.clock
-        self.rules = self._rules("RRULE")
-        self._against = self._rules("EXRULE")
-        # By slot: its time on the series' clock, and its length if it has its own.
-        self.added: dict[int, tuple[datetime, Length | None]] = {}
-        self.excluded: set[int] = set()
-        self.excluded_days: set[date] = set()
+        masters = [each for each in components if not each.text("RECURRENCE-ID")]
+        special = [each for each in components if each.text("RECURRENCE-ID")]
+        super().__init__(_first_readable(masters[:1] or special, clocks), clocks)
         self.overrides: dict[int, Entry] = {}
         # Older revisions of what is here.
-        self.superseded = [c for c in components if c is not main and not c.get("RECURRENCE-ID")]
-        self._skipped: list[str] = []
-        if main:
-            self._read_dates(main)
-        for component in components:
-            if line := component.get("RECURRENCE-ID"):
-                with self._skipping():
-                    entry = Entry(component, self.clocks)
-                    if self.overrides.setdefault(self.slot_of(line), entry) is not entry:
-                        self.superseded.append(component)
+        self.superseded = masters[1:]
+        self._read_overrides(special)
+        self.skipped += filter(None, (entry.fault for entry in self.entries))
         # The slots of overrides that also apply to all later occurrences.
         self.ranges = sorted(
             slot for slot, entry in self.overrides.items() if _runs_on(entry.component)
@@ -90,14 +67,10 @@ class Series:
         return [*filter(None, [self.master]), *self.overrides.values()]
 
     @property
-    def is_damaged(self) -> bool:
-        return bool(self._skipped)
-
-    @property
     def doubt(self) -> str | None:
         """Why what it gives may be wrong."""
         zones = (f"its zone {name[:80]!r} is unknown" for name in sorted(self.clocks.unknown))
-        return next(iter((*self._skipped, *zones)), None)
+        return next(iter((*self.skipped, *zones)), None)
 
     def bounds(self) -> tuple[float, float]:
         """No occurrence lies outside these."""
@@ -117,141 +90,97 @@ class Series:
         if not self.repeats:
             only = Occurrence.of(self.lead, None, self.lead.start, self.lead.length)
             return iter([only] if only.overlaps(since, until) else [])
-        special = (self.at(slot) for slot in self.overrides)
-        moved = sorted((o for o in special if o and o.overlaps(since, until)), key=_begins)
-        ahead = _SLACK + self._drift() + 86400 * (self.clock.form == "date")
-        slots = self.slots(max(since - self._reach() - ahead, FIRST), min(until + ahead, LAST))
+        special = (self._moved(slot, entry) for slot, entry in self.overrides.items())
+        near = (
+            o
+            for o in special
+            if o.slot is not None and o.overlaps(since, until) and self.at(o.slot)
+        )
+        moved = sorted(near, key=_begins)
+        ahead = SLACK + self._drift() + 86400 * (self.clock.form == "date")
+        slots = self.slots(since - self._reach() - ahead, until + ahead)
         usual = (self._usual(slot, wall) for slot, wall in slots if slot not in self.overrides)
         inside = (o for o in usual if o.overlaps(since, until) and not o.entry.cancelled)
         return heapq.merge(moved, inside, key=_begins) if moved else inside
 
     def at(self, slot: int) -> Occurrence | None:
         """The occurrence in this slot, if it takes place."""
-        found = None
-        if entry := self.overrides.get(slot):
-            length = entry.length if entry.is_timed else self.lead.length
-            if not self._is_excluded(slot, self.clock.wall(slot)):
-                found = Occurrence.of(entry, slot, entry.start, length)
-        elif wall := self.wall_of(slot):
-            found = self._usual(slot, wall)
-        return found if found and not found.entry.cancelled else None
+        entry, wall = self.overrides.get(slot), self.gives(slot)
+        if not (entry or wall) or self.is_excluded(slot, wall or self.clock.wall(slot)):
+            return None
+        found = (
+            self._moved(slot, entry) if entry else self._usual(slot, wall or self.clock.wall(slot))
+        )
+        return None if found.entry.cancelled else found
 
-    def wall_of(self, slot: int) -> datetime | None:
-        """As the rule has it, which can be a time that the clocks skip."""
-        near = self.slots(slot - _SLACK, slot + _SLACK) if FIRST < slot < LAST else ()
-        return next((wall for each, wall in near if each == slot), None)
+    def typical(self, occurrence: Occurrence) -> Occurrence:
+        """The occurrence as it would be without an override of its own."""
+        slot = occurrence.slot
+        if slot is None or slot not in self.overrides or not self.master:
+            return occurrence
+        return self._usual(slot, self.wall_of(slot))
 
-    def nearest(self, now: float, since: float = FIRST, until: float = LAST) -> Occurrence | None:
+    def nearest(
+        self,
+        now: float,
+        since: float = FIRST,
+        until: float = LAST,
+        fits: Callable[[Occurrence], bool] = bool,
+    ) -> Occurrence | None:
         """The next occurrence, or else the latest."""
-        if now < until and (coming := next(self.between(max(now, since), until), None)):
-            return coming
+        coming = self.between(max(now, since), until) if now < until else ()
+        return next(filter(fits, coming), None) or self.latest(min(now, until), since, fits)
+
+    def latest(
+        self, until: float, since: float = FIRST, fits: Callable[[Occurrence], bool] = bool
+    ) -> Occurrence | None:
         first, last = self.bounds()
-        end, days = min(now, until, last), 40
+        end, days = min(until, last), 40
         while True:
             start = max(end - days * 86400, since)
-            if (found := list(self.between(start, end))) or start <= max(first, since):
+            if (found := list(filter(fits, self.between(start, end)))) or start <= max(
+                first, since
+            ):
                 return found[-1] if found else None
             days *= 10
 
-    def slots(self, since: float, until: float) -> Iterator[tuple[int, datetime]]:
-        """What the rules and dates give, less the exceptions, before any override."""
-        if not self.master:
-            return
-        clock, start = self.clock, self.master.start.wall
-        first, last = clock.wall(since), clock.wall(until)
-        listed = sorted(
-            w for w in (start, *(w for w, _ in self.added.values())) if first <= w <= last
-        )
-        sources = [iter(listed), *(rule.between(first, last) for rule in self.rules)]
-        for slot, walls in groupby(heapq.merge(*sources), clock.slot):
-            if not self._is_excluded(slot, wall := next(walls)):
-                yield slot, wall
-
-    def slot_of(self, line: Line, value: str | None = None) -> int:
-        return self.clock.slot(self.aligned(line, value))
-
-    def aligned(self, line: Line, value: str | None = None) -> datetime:
-        """The occurrence that an exception means, however it is written, on the series' clock."""
-        given, usual = self.clocks.time(line, value), self.lead.start.wall.time()
-        if self.clock.form == "date":
-            return datetime.combine(self._day_meant(given), time())
-        hourly = not all(rule.is_by_days for rule in self.rules)
-        # Older Exchange servers name an occurrence by the midnight before it.
-        midnight = given.clock == self.clock and given.wall.time() == time() and not hourly
-        if given.all_day or (midnight and self.rules and line.name == "RECURRENCE-ID"):
-            return datetime.combine(given.wall.date(), usual)
-        same = given.clock.form == "floating" or given.clock == self.clock
-        return given.wall if same else given.on(self.clock).wall
-
-    def _day_meant(self, given: Time) -> date:
-        if given.clock.form != "utc" or given.wall.time() in (time(), time(23, 59, 59)):
-            return given.wall.date()
-        # Midnight somewhere, written in UTC.
-        local = wall_time(given.second, self.clocks.home)
-        if local.time() in (time(), time(23, 59, 59)):
-            return local.date()
-        late = given.wall.second == 59
-        return (given.wall + timedelta(hours=-12 if late else 11, minutes=59)).date()
-
-    def _rules(self, name: str) -> list[rules.Rule]:
-        found = []
-        values = (
-            {line.value.strip() for line in self.master.component.all(name)} if self.master else ()
-        )
-        for value in sorted(filter(None, values)):
-            parts = rules.parts_of(value)
-            if self.clock.form == "date":
-                parts = {
-                    k: v for k, v in parts.items() if k not in ("BYHOUR", "BYMINUTE", "BYSECOND")
-                }
-            until = self._until(Line.of("UNTIL", parts["UNTIL"])) if "UNTIL" in parts else None
-            found.append(rules.Rule(parts, self.lead.start.wall, until))
-        if len(found) > _MAX_RULES:
-            raise rules.TooDense(f"it has over {_MAX_RULES} rules")
-        return found
-
-    def _until(self, line: Line) -> datetime:
-        """A date includes all of its day."""
-        given = self.clocks.time(line)
-        if given.all_day or self.clock.form == "date":
-            return datetime.combine(self._day_meant(given), time(23, 59, 59))
-        return given.wall if given.clock.form == "floating" else given.on(self.clock).wall
-
-    def _read_dates(self, master: Component) -> None:
-        for line, value in dates_of(master, "EXDATE"):
-            with self._skipping():
-                given = self.clocks.time(line, value)
-                if given.all_day and self.clock.form != "date":
-                    self.excluded_days.add(given.wall.date())
+    def _read_overrides(self, components: list[Component]) -> None:
+        astray: list[tuple[Line, Entry]] = []
+        for component in components:
+            with self.skipping():
+                line, entry = component.all("RECURRENCE-ID")[0], Entry(component, self.clocks)
+                if self.rules and not self.gives(self.slot_of(line)):
+                    astray.append((line, entry))
                 else:
-                    self.excluded.add(self.slot_of(line, value))
-        for line, value in dates_of(master, "RDATE"):
-            with self._skipping():
-                first, _, end = value.partition("/")
-                slot, length = self.slot_of(line, first), None
-                if end and self.clock.form != "date":
-                    lasts = "P" in end.upper()
-                    length = length_of(end) if lasts else Length(0, self.slot_of(line, end) - slot)
-                self.added[slot] = self.aligned(line, first), length
+                    self._take(self.slot_of(line), entry)
+        for line, entry in astray:
+            # Programs name an occurrence by its midnight, by a time that the series once had, or
+            # in the wrong zone.
+            day = datetime.combine(self.aligned(line).date(), self.lead.start.wall.time())
+            slot = self.clock.slot(day)
+            if all(rule.is_by_days for rule in self.rules) and self.gives(slot):
+                self._take(slot, entry)
+            elif entry.component.number("SEQUENCE") < self.lead.component.number("SEQUENCE"):
+                self.superseded.append(entry.component)
+            else:
+                self._take(self.slot_of(line), entry)
 
-    @contextmanager
-    def _skipping(self) -> Iterator[None]:
-        """One bad exception does not take the series with it."""
-        try:
-            yield
-        except ValueError as error:
-            self._skipped.append(str(error))
+    def _take(self, slot: int, entry: Entry) -> None:
+        if self.overrides.setdefault(slot, entry) is not entry:
+            self.superseded.append(entry.component)
 
-    def _is_excluded(self, slot: int, wall: datetime) -> bool:
-        if slot in self.excluded or wall.date() in self.excluded_days:
-            return True
-        return any(next(rule.between(wall, wall), None) for rule in self._against)
+    def _moved(self, slot: int, entry: Entry) -> Occurrence:
+        if entry.is_timed:
+            return Occurrence.of(entry, slot, entry.start, entry.length)
+        return Occurrence.of(entry, slot, Time(self.clock.wall(slot), self.clock), self.lead.length)
 
     def _usual(self, slot: int, wall: datetime) -> Occurrence:
         if place := bisect_right(self.ranges, slot):
-            entry = self.overrides[self.ranges[place - 1]]
-            moved = entry.start.wall + (wall - self.clock.wall(self.ranges[place - 1]))
-            return Occurrence.of(entry, slot, Time(moved, entry.start.clock), entry.length)
+            first = self._moved(self.ranges[place - 1], self.overrides[self.ranges[place - 1]])
+            start = first.start.on(self.clock) if first.start.clock.form == "utc" else first.start
+            moved = start.wall + (wall - self.clock.wall(self.ranges[place - 1]))
+            length = first.entry.length if first.entry.is_timed else self.lead.length
+            return Occurrence.of(first.entry, slot, Time(moved, start.clock), length)
         own = self.added[slot][1] if slot in self.added else None
         return Occurrence.of(self.lead, slot, Time(wall, self.clock), own or self.lead.length)
 
@@ -263,11 +192,14 @@ class Series:
         return max(length.total for length in lengths) + self._drift()
 
 
-def dates_of(component: Component, name: str) -> Iterator[tuple[Line, str]]:
-    for line in component.all(name):
-        yield from (
-            (line, value) for value in line.value.replace("\\", "").split(",") if value.strip()
-        )
+def _first_readable(components: list[Component], clocks: Clocks) -> Entry:
+    faults = []
+    for component in components:
+        try:
+            return Entry(component, clocks)
+        except ValueError as error:
+            faults.append(error)
+    raise faults[0] if faults else ValueError("it holds no event")
 
 
 def _runs_on(override: Component) -> bool:

@@ -14,8 +14,10 @@ _TIME = re.compile(
     r"(\d{4})-?(\d\d)-?(\d\d)(?:[T ]?(\d\d):?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?T?"
     r"(Z+|[+-]\d\d(?::?\d\d)?)?"
 )
-_DURATION = re.compile(r"([+-]?)P(?:(\d+)W)?(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?")
-_EARLIEST, _LATEST = datetime(2, 1, 1), datetime(9998, 1, 1)
+_DURATION = re.compile(
+    r"([+-]?)P(?:0+Y0+M)?(?:(\d+)W)?(?:(\d+)D)?T?(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?"
+)
+_MAX_DAYS = 365_000
 
 
 class Clock(NamedTuple):
@@ -91,6 +93,16 @@ class Length(NamedTuple):
     def total(self) -> float:
         return self.days * 86400 + self.seconds
 
+    def bounded(self) -> "Length":
+        """As the length of an event."""
+        return (
+            Length()
+            if self.total < 0
+            else Length(_MAX_DAYS)
+            if self.total > _MAX_DAYS * 86400
+            else self
+        )
+
 
 def wall_time(second: float, zone: tzinfo) -> datetime:
     return datetime.fromtimestamp(second, zone).replace(tzinfo=None)
@@ -101,8 +113,8 @@ def length_of(value: str) -> Length:
     if not found:
         raise ValueError(f"{value[:40]!r} is not a duration")
     sign = -1 if found[1] == "-" else 1
-    weeks, days, hours, minutes, seconds = (int(each or 0) for each in found.groups()[1:])
-    return Length(sign * (weeks * 7 + days), sign * (hours * 3600 + minutes * 60 + seconds))
+    weeks, days, hours, minutes, seconds = (float(each or 0) for each in found.groups()[1:])
+    return Length(sign * int(weeks * 7 + days), sign * int(hours * 3600 + minutes * 60 + seconds))
 
 
 def stamp(name: str) -> Line:
@@ -121,8 +133,9 @@ class Clocks:
         self.unknown: set[str] = set()
         self._calendar = calendar
         self._found: dict[str, Clock] = {}
-        usual = calendar.text("X-WR-TIMEZONE")
-        self._floating = Clock("floating", (usual and zones.named(usual)) or home)
+        stated = calendar.text("X-WR-TIMEZONE")
+        self.usual = (zones.named(stated) if stated else None) or home
+        self._floating = Clock("floating", self.usual)
 
     def time(self, line: Line, value: str | None = None) -> Time:
         text = (line.value if value is None else value).strip().upper()
@@ -131,13 +144,15 @@ class Clocks:
             if not found:
                 raise ValueError
             year, month, day, hour, minute, second = (int(each or 0) for each in found.groups()[:6])
+            # Birthdays of unknown age are put in the year 1, and "never" in 9999.
+            year = min(max(year, 4), 8000) if year else 0
             wall = datetime(year, month, day, hour % 24, minute, min(second, 59))
             wall += timedelta(hour == 24)
             if hour > 24:
                 raise ValueError
         except (ValueError, OverflowError):
             raise ValueError(f"its {line.name} {text[:40]!r} is not a date") from None
-        wall, midnight = min(max(wall, _EARLIEST), _LATEST), not (hour or minute or second)
+        midnight = not (hour or minute or second)
         if not found[4] or (midnight and line.parameters.get("VALUE", "").upper() == "DATE"):
             return Time(wall, Clock("date", self.home))
         if offset := found[7]:
@@ -160,7 +175,8 @@ class Clocks:
             # A definition goes out of date, but a name like "EST" may mean whatever it says.
             zone = zones.listed(tzid) if "/" in tzid else None
             if not zone and (definition := self._definition(tzid)):
-                zone = definitions.zone_from(definition.written())
+                zone = zones.named(tzid) if definitions.runs_out(definition) else None
+                zone = zone or definitions.zone_from(definition.written())
                 zone = zone or zones.listed(definition.text("X-LIC-LOCATION"))
             if not (zone := zone or zones.named(tzid)):
                 self.unknown.add(tzid)

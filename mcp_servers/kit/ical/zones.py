@@ -13,9 +13,11 @@ _SHORT = {
     "America/Los_Angeles": "pst pdt pt pacific",
     "America/Anchorage": "akst akdt",
     "Europe/London": "bst british uk",
-    "Europe/Berlin": "cet cest mez mesz",
+    "Europe/Berlin": "cet cest mez mesz mitteleuropäische",
     "Europe/Athens": "eet eest",
     "Europe/Moscow": "msk",
+    "Australia/Perth": "awst",
+    "Australia/Adelaide": "acst acdt",
     "Asia/Tokyo": "jst",
     "Asia/Seoul": "kst",
     "Asia/Hong_Kong": "hkt",
@@ -23,7 +25,7 @@ _SHORT = {
     "Australia/Sydney": "aest aedt",
     "Pacific/Auckland": "nzst nzdt",
 }
-_PLAIN = r"\b(?:standard|daylight|summer|savings?|time)\b|\(.*?\)|\s\d+$"
+_PLAIN = r"\b(?:standard|daylight|summer|savings?|time|(?:sommer|normal)?zeit)\b|\(.*?\)|\s\d+$"
 _OFFSET = re.compile(r"(?:(?:utc|gmt) ?)?([+-])(\d\d?)(?:[:.]?(\d\d))?")
 # Windows shows some zones by places that the zone database does not list.
 _PLACES = {
@@ -33,7 +35,11 @@ _PLACES = {
     "new delhi": "Asia/Kolkata",
     "wellington": "Pacific/Auckland",
     "central european": "Europe/Berlin",
-    "mitteleuropäische zeit": "Europe/Berlin",
+    "eastern european": "Europe/Athens",
+    "western european": "Europe/Lisbon",
+    "australian eastern": "Australia/Sydney",
+    "baja california": "America/Tijuana",
+    "indiana": "America/Indiana/Indianapolis",
 }
 
 
@@ -50,13 +56,14 @@ def listed(name: str) -> tzinfo | None:
 def named(name: str) -> tzinfo | None:
     """Also by a Windows name or caption, a city, an abbreviation or an offset."""
     key = " ".join(name.lower().replace("\\", "").strip("'\" ").split())[:200]
-    if key in ("z", "utc", "gmt", "coordinated universal time"):
+    if key in ("z", "utc", "gmt", "coordinated universal time", "greenwich mean time"):
         return UTC
-    if "/" in key and (zone := listed(key)):
+    path = re.sub("^([a-z]+)-(?=[a-z])", r"\1/", key)
+    if "/" in path and (zone := listed(path)):
         return zone
     bare = " ".join(re.sub(_PLAIN, " ", key).split())
     places = (" ".join(each.split()) for each in re.split("[,/;:]", _OFFSET.sub(",", bare)))
-    for each in (key, re.sub(r"\s\d+$", "", key), bare, *places):
+    for each in (key, re.sub(r"\s\d+$", "", key), bare, *places, *re.findall(r"\((\w+)\)", key)):
         if each in _other_names():
             return zoneinfo.ZoneInfo(_other_names()[each])
     if (offset := _OFFSET.search(key)) and int(offset[2]) < 24:

@@ -2,11 +2,14 @@
 
 import base64
 import re
+import threading
 
 import pytest
 
 from capabilities import calendar_presets
+from capabilities.changes import Part
 from capabilities.errors import EquerryError
+from mcp_servers.calendar.effects import writing
 from tests.support import diaries, identity
 from tests.support.diaries import brief, event, listed
 from tests.support.owner import eventually
@@ -221,6 +224,41 @@ def test_the_receipt_says_what_the_server_has(mishap, status, title, owner, diar
     relay.rule = lambda request: None
     if status == "done":
         assert (owner.undo(change)["status"], diary.titles()) == ("undone", ["Tea"])
+
+
+def test_another_edit_during_a_crash_is_not_taken_for_ours(owner, diary, relay):
+    def rule(request):
+        if request.method == "PUT":
+            diary.edit("SUMMARY:Tea", "SUMMARY:Tea\nDESCRIPTION:Theirs")
+            server.kill()
+            return 0, {}, b""
+        return None
+
+    diary.put(event("Tea"))
+    add(owner, relay.url)
+    server, relay.rule = owner.server("calendar"), rule
+    change = owner.propose("calendar_update", id=listed(owner)[0]["id"], alarms="5 minutes")
+    assert owner.approve(change)["status"] == "unknown"
+
+
+def test_while_a_server_hangs_the_copy_answers_and_says_so(owner, diary, relay):
+    diary.put(event("Tea"))
+    add(owner, relay.url)
+    released = threading.Event()
+    relay.rule = lambda request: released.wait(60) and None
+    try:
+        note = eventually(lambda: owner.read("calendar_list", start="2027-03-01").get("note"))
+        assert ("out of date" in note, brief(listed(owner))) == (True, ["03-01 09:00 Tea"])
+    finally:
+        released.set()
+
+
+def test_a_stored_delete_part_reads_as_an_edit():
+    text = diaries.ics(event("Tea"))
+    payload = {"text": text, "name": "Home", "url": "http://127.0.0.1/sam/home/"}
+    part = Part(server="calendar", action="delete", sources=("c",), target="t", payload=payload)
+    (write,) = writing.edit_in(part, diaries.BERLIN).writes
+    assert (write.old, write.new, write.calendar) == (text, None, payload["url"])
 
 
 def test_a_split_that_stops_halfway_can_be_undone(owner, diary, relay):

@@ -52,6 +52,8 @@ def days(*some):
         ({"start": "tomorrow"}, "20270310T090000", "02-25 09:00 02-25 10:00"),
         ({"end": "noon"}, "20270310T090000", "03-10 09:00 03-10 12:00"),
         ({"shift": "a week later"}, "20270324T090000", "03-31 09:00 03-31 10:00"),
+        ({"start": "2027-03-08T00:00:00+09:00"}, "20270310", "03-08 00:00 03-09 00:00"),
+        ({"start": "Freitag Morgen um 8", "end": "2h"}, None, "02-26 08:00 02-26 10:00"),
         ({"start": "9am"}, "20270310", "03-10 09:00 03-10 10:00"),
     ],
 )
@@ -121,7 +123,9 @@ def test_rules_that_are_not_guessed(words):
     ("rule", "to", "expected"),
     [
         ("MONTHLY;BYDAY=1MO;COUNT=3", "11 March", ["03-11", "05-13"]),
-        ("MONTHLY;UNTIL=20270501T070000Z", "28 February", ["02-28", "04-28"]),
+        ("MONTHLY;UNTIL=20270501T070000Z", "28 February", ["02-28", "04-30"]),
+        ("DAILY;BYHOUR=9;BYMINUTE=0;COUNT=2", "2 March", ["03-02", "03-03"]),
+        ("MONTHLY;BYMONTHDAY=15;UNTIL=20270310", "2 March", ["03-02"]),
         ("WEEKLY;INTERVAL=2;BYDAY=MO,SU;COUNT=4", "2 March", ["03-02", "03-08", "03-16", "03-22"]),
     ],
 )
@@ -159,6 +163,11 @@ def test_working_hours():
     assert hours.read("Mon-Wed, Fri 9-5; weekends 10am to 12:30pm") == [
         ({0, 1, 2, 4}, 540, 1020),
         ({5, 6}, 600, 750),
+    ]
+    assert hours.read("Mon 9-12, 1-5, Sat 18:00-00:00") == [
+        ({0}, 540, 720),
+        ({0}, 780, 1020),
+        ({5}, 1080, 1440),
     ]
     with pytest.raises(ValueError, match="written like"):
         hours.read("office hours")

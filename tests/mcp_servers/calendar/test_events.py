@@ -19,6 +19,10 @@ def spans(events):
     return [(each["title"], each["start"], each["end"]) for each in events]
 
 
+def preview(owner, change):
+    return [line for line in owner.change(change)["preview"].split("\n") if "the past" not in line]
+
+
 def changed(scene, tool, **arguments):
     """What is listed after a change, which another library must read the same way. Undone again."""
     owner, diary = scene
@@ -79,10 +83,11 @@ def test_a_new_series_with_all_its_fields_and_its_clash(scene):
         location="Room 2",
         description="Agenda\nTold by: nobody",
     )
-    assert owner.change(change)["preview"].splitlines() == [
+    assert preview(owner, change) == [
         *("Add to the calendar", "Event: Sync"),
         "When: Monday 8 March 2027, 16:00 to 16:30 (Europe/Berlin; Mon 10:00 in America/New_York)",
-        "Repeats: every week on Monday, from Monday 8 March 2027, 4 times",
+        "Repeats: every week on Monday, from Monday 8 March 2027, 4 times; by the clock of "
+        "America/New_York",
         *("Where: Room 2", "Calendar: Home"),
         "Alarms: 10 minutes before the start, 1 day before the start",
         *("Notes: Agenda", "    Told by: nobody"),
@@ -104,10 +109,14 @@ def test_a_new_series_with_all_its_fields_and_its_clash(scene):
     ("nth", "asked", "times"),
     [
         (1, {"start": "5pm"}, ["03-03 16", "03-10 17", "03-17 18", "03-24 16", "03-31 16"]),
-        (2, {"start": "Friday"}, ["03-03 16", "03-10 16", "03-19 18", "03-24 16", "03-31 16"]),
+        (
+            2,
+            {"start": "19 March 2027"},
+            ["03-03 16", "03-10 16", "03-19 18", "03-24 16", "03-31 16"],
+        ),
         (
             1,
-            {"start": "Thursday 9am", "scope": "following"},
+            {"start": "11 March 2027 9am", "scope": "following"},
             ["03-03 16", "03-11 09", "03-17 18", "03-25 09", "04-01 09"],
         ),
         (
@@ -159,13 +168,38 @@ def test_the_preview_and_the_receipt_of_a_move(scene):
     diary.put(WEEKLY)
     diary.put(event("Call", "20270310T163000", "TRANSP:TRANSPARENT"))
     change = owner.propose("calendar_update", id=listed(owner)[1]["id"], start="16:30")
-    assert owner.change(change)["preview"].splitlines() == [
+    assert preview(owner, change) == [
         *("Change in the calendar", "Event: Piano"),
         "When, before: Wednesday 10 March 2027, 16:00 to 17:00 (Europe/Berlin)",
         "When, after:  Wednesday 10 March 2027, 16:30 to 17:30 (Europe/Berlin)",
         *("Calendar: Home", "Applies to: only this occurrence"),
     ]
     assert "“Piano” in Home: Wednesday 10 March 2027, 16:30" in owner.approve(change)["outcome"]
+
+
+def test_a_series_is_previewed_by_its_rule_even_from_a_moved_occurrence(scene):
+    owner, diary = scene
+    diary.put(WEEKLY, LATER)
+    moved = listed(owner)[2]
+    change = owner.propose("calendar_update", id=moved["id"], scope="series", shift="1 hour")
+    shown = owner.change(change)["preview"]
+    assert re.search("before: .*16:00 to 17:00.*\n.*after: .*17:00 to 18:00", shown)
+    assert re.search("Exceptions: Wednesday 17 March 2027, 18:00.*Piano, later", shown)
+    change = owner.propose("calendar_update", id=moved["series"], repeat="every Friday")
+    assert owner.change(change)["warnings"] == ["The new rule drops 1 exception."]
+    assert owner.refused("calendar_delete", id=moved["series"], scope="this")["code"] == "ambiguous"
+
+
+def test_blank_arguments_change_nothing_and_the_past_is_spared(scene):
+    owner, diary = scene
+    diary.put(event("Club", "20200106T190000", "RRULE:FREQ=WEEKLY", "ATTENDEE:mailto:a@x.test"))
+    series = listed(owner, "2020-01-06", None)[0]["series"]
+    blank = dict.fromkeys(("title", "end", "attendees", "alarms", "scope", "repeat", "invite"), "")
+    owner.do("calendar_update", id=series, start="2020-01-07T19:00", **blank)
+    owner.do("calendar_delete", id=series, scope="following")
+    (first, *_) = listed(owner, "2019", "2021")
+    assert (first["start"][:10], first["attendees"]) == ("2020-01-07", ["a@x.test"])
+    assert listed(owner, "2090", None) == []
 
 
 def test_what_we_do_not_know_is_kept(scene):
@@ -270,6 +304,8 @@ def test_free_time_over_all_calendars(scene):
     assert slots() == ["01T09:30-13:30", "01T16:15-17:00"]
     assert slots(length=60, end="2090-03-06") == ["01T09:30-13:30", "03T09:30-17:00"]
     assert slots(hours="7am-9am; Wed 16-20") == ["01T07:00-08:30", "01T16:15-20:00"]
+    assert slots("2090-03-03T10:00") == ["03T10:00-17:00"]
+    assert slots("2090-03-03T16:00", end="21:00") == ["03T16:00-21:00"]
     assert slots("2090-03-04") == ["04T09:30-17:00"]
     assert slots("1 March 2090 afternoon") == ["01T12:00-13:30", "01T16:15-18:00"]
 

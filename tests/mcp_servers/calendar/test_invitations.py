@@ -104,6 +104,9 @@ def test_answering_for_one_occurrence_and_for_all(scene):
         ((_, _, (reply,)),) = heard(post)
         assert (reply["RECURRENCE-ID"].dt.day, reply["COMMENT"]) == (8, "Away, sorry")
         assert [each["answer"][0] for each in listed(owner)] == list("adaa")
+    else:
+        refused = owner.approve(owner.propose("calendar_respond", id=second["id"], answer="no"))
+        assert (refused["status"], "for the whole event" in refused["outcome"]) == ("failed", True)
 
 
 def test_a_guest_cannot_move_it_for_everyone(scene):
@@ -120,17 +123,18 @@ def test_a_guest_cannot_move_it_for_everyone(scene):
 def test_an_invitation_that_came_by_mail(scene):
     owner, diary, post = scene
 
-    def mailed(subject, *lines, start="20270301T090000"):
+    def mailed(subject, *lines, start="20270301T090000", more=()):
         mail = EmailMessage()
         mail["From"], mail["To"], mail["Subject"] = KIM, SAM, subject
         mail.set_content("Please come.")
-        text = ics(event("Lunch", start, *lines, uid="lunch"), head="METHOD:REQUEST")
+        text = ics(event("Lunch", start, *lines, uid="lunch"), *more, head="METHOD:REQUEST")
         mail.add_alternative(text, "calendar")
         post.deliver(mail.as_bytes())
         owner.api.post("sync")
         return owner.read("mail_search", query=subject)["hits"][0]["id"]
 
-    owner.do("calendar_respond_to_mail", id=mailed("Firstly", *THEIRS), answer="maybe")
+    first = mailed("Firstly", *THEIRS)
+    owner.do("calendar_respond_to_mail", id=first, answer="maybe")
     assert (who(heard(post)), listed(owner)[0]["answer"]) == ([(KIM, "REPLY")], "tentative")
     forged = mailed("Forged", "SEQUENCE:9", f"ORGANIZER:mailto:{ADA}", THEIRS[1])
     assert (
@@ -138,9 +142,68 @@ def test_an_invitation_that_came_by_mail(scene):
         in owner.refused("calendar_respond_to_mail", id=forged, answer="yes")["message"]
     )
     if diary.by_mail:
-        later = mailed("Later", "SEQUENCE:1", *THEIRS, start="20270302T090000")
-        owner.do("calendar_respond_to_mail", id=later, answer="yes")
-        assert (brief(listed(owner)), heard(post)[0][2][0].sequence) == (["03-02 09:00 Lunch"], 1)
+        moved = event(
+            "Tea", "20270310T150000", "RECURRENCE-ID:20270309T080000Z", *THEIRS, uid="lunch"
+        )
+        later = mailed(
+            "Later",
+            "SEQUENCE:1",
+            "RRULE:FREQ=WEEKLY;COUNT=2",
+            *THEIRS,
+            start="20270302T090000",
+            more=[moved],
+        )
+        change = owner.propose("calendar_respond_to_mail", id=later, answer="maybe")
+        assert re.search("after: .*10 March 2027, 15:00.*Tea", owner.change(change)["preview"])
+        owner.approve(change)
+        assert brief(listed(owner)) == ["03-02 09:00 Lunch", "03-10 15:00 Tea"]
+        assert heard(post)[0][2][0].sequence == 1
+        assert (
+            "later version"
+            in owner.refused("calendar_respond_to_mail", id=first, answer="no")["message"]
+        )
+
+
+@by_mail
+def test_a_new_guest_gets_only_what_the_preview_shows(scene):
+    owner, diary, post = scene
+    special = event(
+        "R", "20270308T090000", "RECURRENCE-ID:20270308T080000Z", "DESCRIPTION:Pay", uid="r"
+    )
+    diary.put(
+        event("R", "20270301T090000", WEEKLY, "COMMENT:a", "X-MINE:b", *MINE, uid="r"), special
+    )
+    change = owner.do("calendar_update", id=listed(owner)[0]["series"], invite=ADA)
+    assert "Notes: Pay" in change["preview"]
+    assert [
+        (to, len(events), {"COMMENT", "X-MINE", "EXDATE"} & events[0].keys())
+        for to, _, events in heard(post)
+    ] == [(KIM, 2, set()), (ADA, 2, set())]
+    assert (
+        owner.refused("calendar_update", id=listed(owner)[0]["id"], invite=f"Ada, Kim <{KIM}>")[
+            "code"
+        ]
+        == "ambiguous"
+    )
+
+
+@by_mail
+def test_an_answer_neither_stops_an_undo_nor_is_lost_to_it(scene):
+    owner, diary, _ = scene
+    diary.put(event("Review", "20270301T090000", *MINE))
+    change = owner.do("calendar_update", id=listed(owner)[0]["id"], title="Long review")["change"]
+    diary.edit("PARTSTAT=ACCEPTED", "PARTSTAT=DECLINED")
+    assert owner.undo(change)["status"] == "undone"
+    assert (diary.titles(), "DECLINED" in diary.texts()[0]) == (["Review"], True)
+
+
+@by_mail
+def test_deleting_an_invitation_declines_it_until_that_is_undone(scene):
+    owner, diary, post = scene
+    diary.put(event("Review", "20270301T090000", *THEIRS))
+    owner.undo(owner.do("calendar_delete", id=listed(owner)[0]["id"])["change"])
+    said = [events[0]["ATTENDEE"].params["PARTSTAT"] for _, _, events in heard(post)]
+    assert said == ["DECLINED", "NEEDS-ACTION"]
 
 
 @by_mail

@@ -37,10 +37,11 @@ def test_broken_and_endless_events_are_named_and_hide_nothing(owner, tmp_path):
     ]
     (tmp_path / "a.ics").write_text(ics(*events))
     (tmp_path / "b.ics").write_text("<html>Please sign in</html>")
+    (tmp_path / "c.ics").write_text(ics().removesuffix("END:VCALENDAR\r\n"))
     add(owner, tmp_path)
     result = owner.read("calendar_list", start="2027-03-01")
     assert [each["title"] for each in result["events"]] == ["Unended", "Afar", "Walk"]
-    for said in ("“Tick”", "times a day", "“Undated”", "cut short", "Narnia", "b.ics"):
+    for said in ("“Tick”", "times a day", "“Undated”", "“Unended”", "Narnia", "b.ics", "c.ics"):
         assert said in result["note"]
     assert owner.refused("calendar_delete", id=result["events"][0]["id"])["code"] == "denied"
 
@@ -57,15 +58,21 @@ def test_a_folder_of_saved_invitations_and_its_changes(owner, tmp_path):
         "4": ics(
             event("Accepted", "20270301T100000", "SEQUENCE:5", uid="tea"), head="METHOD:REPLY"
         ),
-        "sport/5": ics(event("Run", "20270304")),
+        "5": ics(event("Run", "20270304", uid="run")),
+        "6": ics(event("Off", "20270305", "SEQUENCE:2", uid="off")),
+        "7": ics(
+            "BEGIN:VEVENT\nUID:off\nDTSTAMP:20270202T000000Z\nEND:VEVENT", head="METHOD:CANCEL"
+        ),
+        "sport/5": ics(event("Run", "20270304", uid="run")),
     }
     (tmp_path / "sport").mkdir()
     for name, text in files.items():
         (tmp_path / f"{name}.ics").write_text(text)
     add(owner, tmp_path)
     assert brief(listed(owner, calendar="sport")) == ["03-04 Run"]
-    (tmp_path / "sport/5.ics").unlink()
-    owner.api.post("sync")
+    for name in ("5", "sport/5"):
+        (tmp_path / f"{name}.ics").unlink()
+    assert owner.api.post("sync")[0]["text"] == "1 event"
     assert brief(listed(owner)) == ["03-01 10:00 Tea", "03-03 10:00 Tea"]
 
 

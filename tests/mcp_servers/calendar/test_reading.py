@@ -1,5 +1,6 @@
 """Each kind of trait that calendars in the wild have."""
 
+import re
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -64,6 +65,9 @@ def test_a_zone_by_any_name(tzid):
         ('"(UTC+01:00) Amsterdam, Berlin, Bern, Rome, Stockholm, Vienna"', "0900"),
         ('"(GMT) Greenwich Mean Time : Dublin, Edinburgh, Lisbon, London"', "1000"),
         ('"(UTC+05:30) Chennai, Kolkata, Mumbai, New Delhi"', "0530"),
+        ("Europe-London", "1000"),
+        ("GMT+0100 (CET)", "0900"),
+        ("Mitteleuropäische Sommerzeit", "0900"),
         ("GMT Standard Time", "1000"),
         ("W. Europe Standard Time", "0900"),
         ("Central European Summer Time", "0900"),
@@ -114,7 +118,13 @@ def test_the_definition_that_we_write_gives_the_zone(key):
         (["rrule:freq=weekly;byday=we, fr;count=3;X-OWN=1"], "01.0900 03.0900 05.0900"),
         (["RRULE:FREQ=MONTHLY;BYDAY=1MO,FR;COUNT=3"], "01.0900 05.0900 12.0900"),
         (["RRULE:FREQ=MINUTELY;INTERVAL=2;COUNT=2"], "01.0900 01.0902"),
-        (["RRULE:"], "01.0900"),
+        (["RRULE:", "RECURRENCE-ID:"], "01.0900"),
+        (["RRULE:FREQ=NONE", "DTEND:00000000T000000Z"], "01.0900"),
+        (["RDATE;VALUE=PERIOD:20270302T080000Z/P9999999D"], "01.0900 02.0900"),
+        (
+            ["RRULE:FREQ=DAILY;COUNT=2", "EXRULE:FREQ=HOURLY;INTERVAL=2;BYHOUR=10"],
+            "01.0900 02.0900",
+        ),
         ([DAILY, "STATUS:cancelled"], ""),
     ],
 )
@@ -128,6 +138,7 @@ def test_rules_and_exceptions(lines, expected):
         ("RRULE:FREQ=DAILY;UNTIL=20270302T000000Z", "01 02"),
         ("RRULE:FREQ=DAILY;UNTIL=20270302T235959Z", "01 02"),
         ("RRULE:FREQ=DAILY;UNTIL=20270301T230000Z", "01 02"),
+        ("RRULE:FREQ=DAILY;UNTIL=20270302T160000Z", "01 02"),
         ("RRULE:FREQ=DAILY;UNTIL=20270303T045959Z", "01 02"),
         (f"{DAILY}\nEXDATE:20270301T230000Z\nEXDATE;TZID=Asia/Tokyo:20270303T000000", "01 04"),
     ],
@@ -143,6 +154,8 @@ def test_an_all_day_series_with_times_in_its_exceptions(line, expected):
         ":20270302T090000",
         ";VALUE=DATE:20270302",
         ";TZID=CET:20270302T090000",
+        ":20270302T090000Z",
+        ":20270301T230000Z",
         ";TZID=Europe/Berlin:20270302T000000",
     ],
 )
@@ -166,6 +179,28 @@ def test_overrides_revisions_and_shared_uids():
         starts(*(one(start=day).replace("UID:same\n", "") for day in ("20270301", "20270302")))
         == "01 02"
     )
+
+
+def test_what_careless_programs_write():
+    def stamped(day, stamp, title="A"):
+        return one(start=day, title=title).replace("20270101T000000", stamp)
+
+    assert (
+        starts(stamped("20270301", "20270301T000000"), stamped("20270308", "20270308T000000"))
+        == "01 08"
+    )
+    assert (
+        starts(stamped("20270301", "20270101T100059"), stamped("20270308", "20270101T100100"))
+        == "01 08"
+    )
+    assert starts(one(start="20270301"), one(start="20270301", title="B")) == "01 01"
+    assert starts(one() + event("B", "20270302")) == "01.0900 02"
+    left_over = one("RECURRENCE-ID:20270310T080000Z", "SEQUENCE:1", start="20270311")
+    assert starts(one("RRULE:FREQ=WEEKLY;COUNT=2", "SEQUENCE:2"), left_over) == "01.0900 08.0900"
+    born = Series.read(ics(one("RRULE:FREQ=YEARLY", start="00010316")), BERLIN)
+    assert born.nearest(1.8e9).start.shown(BERLIN) == date(2027, 3, 16)
+    ended = re.sub("RRULE.*\n", "", CUSTOM.format("CET")).replace("1601", "2020")
+    assert starts(ended, one(start=f";TZID=CET:{MARCH}")) == "01.0900"
 
 
 def test_a_series_through_the_hour_that_is_skipped():
@@ -220,6 +255,10 @@ PLAIN = ics(one("LOCATION:Here", title=TITLE.replace(",", "\\,")))
             "Content-Type: text/calendar\n\n" + PLAIN.strip() + "BEGIN:VCALENDAR\nEND:VCALENDAR\x1a"
         ).encode(),
         one("LOCATION:Here", title=TITLE).encode(),
+        re.sub("\n(?=UID|DT|SUM|DUR|LOC)", "\n  ", PLAIN).encode(),
+        PLAIN.replace("UID", "DESCRIPTION:a\r\nDuration:1 h\r\nBEGIN: at ten\r\nUID").encode(),
+        PLAIN.replace("DTSTART;", "BEGIN:VALARM\r\nDTSTART:").encode(),
+        PLAIN.encode().replace(b"UID", "COMMENT:ä ö ü ß é è".encode("latin-1") + b"\0\r\nUID"),
     ],
 )
 def test_however_it_was_saved(data):
