@@ -32,4 +32,5 @@ def stakes(change: dict[str, Any]) -> list[Line]:
         return [*lines, Line("Can be undone.", "quiet")]
     hold = change["hold_seconds"]
     held = f" It is held for {hold:g} s after your yes; undo stops it until then." if hold else ""
-    return [*lines, Line(f"Cannot be undone.{held}", "heed")]
+    cannot = "The sending cannot" if change["format"] == "event" else "Cannot"
+    return [*lines, Line(f"{cannot} be undone.{held}", "heed")]

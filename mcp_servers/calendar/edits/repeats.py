@@ -148,7 +148,9 @@ def in_words(rule: Rule) -> str:
     said += f", from {dates.day_words(rule.start)}"
     if rule.count:
         return f"{said}, {count(rule.count, 'time')}"
-    return f"{said} until {dates.day_words(rule.last)}" if "UNTIL" in parts else said
+    # An end just before the usual time leaves that day out.
+    final = rule.last - timedelta(rule.is_by_days and rule.last.time() < rule.start.time())
+    return f"{said} until {dates.day_words(final)}" if "UNTIL" in parts else said
 
 
 def _listed(parts: dict[str, str], name: str) -> list[str]:

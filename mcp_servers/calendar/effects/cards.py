@@ -138,7 +138,9 @@ def gist(shown: Shown) -> str:
     card = shown.after or shown.before or {}
     said = [card.get("When") or card.get("Due", ""), card.get("Repeats", "")]
     if shown.before and shown.after:
-        known = ("Event", "To-do", "When", "Due", "Repeats", "Calendar", "Exceptions")
+        known = ["Event", "To-do", "When", "Due", "Repeats", "Calendar", "Exceptions"]
+        # A new time takes back the guests' answers, which goes without saying.
+        known += ["Guests"] * (shown.before.get("When") != card.get("When"))
         changed = (k for k in shown.before | shown.after if shown.before.get(k) != card.get(k))
         said += [
             f"{k.lower()}: {one_line(card.get(k, 'none'), 100)}" for k in changed if k not in known

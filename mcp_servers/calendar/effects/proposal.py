@@ -10,7 +10,7 @@ from mcp_servers.calendar.effects import cards, telling
 from mcp_servers.calendar.effects.edit import Edit, Shown
 from mcp_servers.kit.ical import reading, revisions
 
-_SENT = "What is sent cannot be called back. Undo restores the event, and may tell them again."
+_SENT = "This tells other people. An undo restores the event, and may tell them again."
 
 
 def change(

@@ -221,6 +221,7 @@ def test_each_guest_hears_only_of_their_own_occurrences(scene):
     ((to, method, (gone,)),) = heard(post)
     assert (to, method, gone["RECURRENCE-ID"].dt.day) == (KIM, "CANCEL", 15)
     owner.do("calendar_update", id=ids[3], scope="following", start="11am")
+    assert "until Sunday 21 March" in post.received[1][1].get_body().get_content()
     new, old = (events for _, _, events in heard(post))
     assert (new[0].start.hour, "UNTIL" in old[0]["RRULE"]) == (11, True)
     assert new[0]["ATTENDEE"].params["PARTSTAT"] == "NEEDS-ACTION"
