@@ -98,8 +98,10 @@ class Traits(Record):
     # The result's text is itself an answer, which a small model would only spoil by retelling.
     self_explaining: bool = False
     examples: tuple[Example, ...] = ()
-    # Where room is short, a rarer tool is offered only if the request has a word that starts so.
+    # Where room is short, a rarer tool is offered only if the request has words that start so.
     cues: tuple[str, ...] = ()
+    # More cues, which count only in a request that names no date.
+    undated_cues: tuple[str, ...] = ()
     # Optional parameters that a small model is offered, besides those in the examples.
     teaches: tuple[str, ...] = ()
 

@@ -13,7 +13,8 @@ from pydantic_core import from_json
 
 from capabilities.errors import EquerryError
 from capabilities.records import Record
-from capabilities.wire import ToolSpec
+from capabilities.wire import ToolSpec, Traits
+from mcp_servers.kit import dates
 
 OnText = Callable[[str], None]
 # Says what is being waited for, and, if that can be counted, bytes done and bytes in all.
@@ -113,8 +114,13 @@ class Prompt:
 
 def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
     """The everyday tools, and those rarer ones that the request has a word for."""
-    said = re.findall(r"\w+", f"{goal} {goal.replace('-', '')}".lower())
-    return [t for t in tools if not t.traits.cues or any(w.startswith(t.traits.cues) for w in said)]
+    said = re.sub(r"\W+", " ", f" {goal} {goal.replace('-', '')}".lower())
+    undated = not dates.phrases(goal)
+
+    def cued(traits: Traits) -> bool:
+        return any(f" {cue}" in said for cue in traits.cues + traits.undated_cues * undated)
+
+    return [tool for tool in tools if not tool.traits.cues or cued(tool.traits)]
 
 
 def too_long() -> EquerryError:

@@ -1,7 +1,13 @@
+import gc
+
 from mcp_servers.calendar.server import CalendarServer
 from mcp_servers.calendar.tools import answering, changing, creating, details, free, listing, todos
 from mcp_servers.kit.stdio import serve
 
 _TOOLS = (listing, creating, changing, details, free, answering, todos)
+
+# Thousands of parsed series are kept, and at the usual threshold a third of a listing's time goes
+# on walking them for garbage.
+gc.set_threshold(50_000)
 
 serve("calendar", CalendarServer, *(module.toolbox for module in _TOOLS))

@@ -111,6 +111,24 @@ def test_a_rarer_tool_comes_in_after_the_lesson_when_the_request_names_it(scene)
     assert post.subjects("Archive") == ["Raffle"]
 
 
+def test_an_event_is_found_and_then_moved_to_the_time_in_the_request(scene):
+    owner, model, _ = scene
+    owner.do("calendar_create", title="Pottery", start="2090-03-01 18:00")
+
+    def move(request):
+        (call,) = request["format"]["anyOf"]
+        id, start = (call["properties"][name]["enum"] for name in ("id", "start"))
+        return json.dumps({"tool": "calendar_update", "id": id[0], "start": " ".join(start)})
+
+    model.play(says(tool="calendar_search", query="pottery", then="calendar_update"), move)
+    owner.ask("Move pottery to 7pm")
+    assert "1 March 2090, 19:00 to 20:00" in owner.approve(owner.waiting()["change"])["outcome"]
+    for goal, offered in (("Which meeting is next?", True), ("Which meeting is today?", False)):
+        model.play(says(tool="answer"), "Hello!")
+        owner.ask(goal)
+        assert allows(model.requests[0], tool="calendar_search", query="x") == offered
+
+
 def test_a_small_window_with_native_calls_gets_rarer_tools_only_on_request(scene):
     owner, model, _ = scene
     offered = {}

@@ -145,9 +145,12 @@ def _choices(exchanges: Sequence[Exchange]) -> dict[str, list[str]]:
     address = r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
     plain = re.sub(address, " ", goal)
     names = re.findall(r"(?=\b([A-Z]\w+ [A-Z]\w+))", plain) + re.findall(r"[^\W\d_]{2,}", plain)
+    used = str([result.call.arguments for step in exchanges[-1].steps for result in step.results])
+    unused = [phrase for phrase in dates.phrases(goal) if phrase not in used]
     found = {
-        # The request's own dates come before any that were only mentioned earlier.
-        "date": dates.phrases(current) or dates.phrases(earlier),
+        # A date in the request that no call has needed yet is meant for this one. And this job's
+        # dates come before any that were only mentioned earlier.
+        "date": unused or dates.phrases(current) or dates.phrases(earlier),
         "person": re.findall(address, f"{goal} {earlier}")
         + [name for name in names if name.lower() not in words.FILLER],
         "path": re.findall(r"[\w~./-]*\w[./]\w+/?", plain)

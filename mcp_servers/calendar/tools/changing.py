@@ -23,7 +23,7 @@ toolbox = Toolbox()
     "Change an event",
     cues=a.MOVING_CUES,
     examples=a.after_search("Move the vet appointment to Friday at 2pm.", "vet"),
-    teaches=("start", "title"),
+    teaches=("start",),
 )
 def calendar_update(
     server: CalendarServer,

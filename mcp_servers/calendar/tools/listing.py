@@ -123,7 +123,8 @@ def calendar_list(
     "Search events",
     untrusted=("events", "note"),
     self_explaining=True,
-    cues=("appointment", "meeting", "event", *a.CHANGING_CUES),
+    cues=a.CHANGING_CUES,
+    undated_cues=("appointment", "meeting", "event"),
     examples={"When is my appointment at the vet?": {"query": "vet"}},
 )
 def calendar_search(
