@@ -51,6 +51,10 @@ def _extent(value: Any) -> Any:
 
 
 Start = Annotated[str, about(_WHEN, copies="date", max_length=200)]
+End = Annotated[
+    str | None,
+    about("Exclusive; leave out for just that day or week", copies="date", max_length=200),
+]
 CalendarName = Annotated[str | None, about("A calendar's name, if there are several")]
 Ids = Annotated[
     str,

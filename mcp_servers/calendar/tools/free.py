@@ -60,10 +60,7 @@ def calendar_free(
     server: CalendarServer,
     call: Call,
     start: a.Start,
-    end: Annotated[
-        str | None,
-        about("Exclusive; leave out for just that day or week", copies="date", max_length=200),
-    ] = None,
+    end: a.End = None,
     length: Annotated[
         str, about("How long at least, like '1 hour'", max_length=100)
     ] = "30 minutes",

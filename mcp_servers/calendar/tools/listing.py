@@ -95,10 +95,7 @@ def calendar_list(
     server: CalendarServer,
     call: Call,
     start: a.Start,
-    end: Annotated[
-        str | None,
-        about("Exclusive; leave out for just that day or week", copies="date", max_length=200),
-    ] = None,
+    end: a.End = None,
     query: a.Query = "",
     attendee: a.Who = "",
     offset: Annotated[int, about("Skip this many events", ge=0, le=_MAX_OFFSET)] = 0,
