@@ -61,6 +61,7 @@ class Diary:
     def add_to(self, owner, name="diary", *flags):
         owner.json("add", "calendar", name, *self.flags, *flags, stdin=PASSWORD)
         self.owners.append(owner)
+        self.synced()
 
     def put(self, *components, calendar=None, name=None, sync=True):
         """Another calendar program stores an event."""

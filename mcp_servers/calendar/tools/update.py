@@ -35,7 +35,9 @@ class Update:
 
     def edit(self, scope: Extent, to: Place | None) -> Edit | None:
         """None if nothing would differ."""
-        to = to if to != self._target.place else None
+        here = self._target.place
+        if to and (to.account, to.calendar.url) == (here.account, here.calendar.url):
+            to = None
         self._mind_organiser()
         if scope == "series":
             edit = self._whole(to)
