@@ -135,8 +135,8 @@ class Agenda:
 
     def answer(self, found: Found) -> str | None:
         """The owner's, if they are a guest."""
-        entry, me = found.occurrence.entry, self._me[found.place.account.name]
-        return next((each.answer for each in entry.attendees if me.owns(each)), None)
+        mine = self._me[found.place.account.name].among(found.occurrence.entry.component)
+        return mine.answer if mine else None
 
     def blocks(self, found: Found) -> bool:
         occurrence = found.occurrence

@@ -8,7 +8,8 @@ from typing import Any
 from capabilities.changes import Part
 from capabilities.errors import EquerryError
 from capabilities.sources import MailAccount
-from mcp_servers.kit import mime, words
+from mcp_servers.kit import mime, parts, words
+from mcp_servers.kit.headers import Headers
 from mcp_servers.kit.index import index_file
 from mcp_servers.mail.index import backlog, messages
 from mcp_servers.mail.index.follower import Follower
@@ -94,7 +95,7 @@ class Account:
                     sync.catch_up((), 0, everywhere=True)
                 for copy in messages.copies(self.mailbox, [id])[id]:
                     raw = _whole(sync.store, copy, forgiving=not again)
-                    if raw and mime.parse(raw).message_id == wanted:
+                    if raw and Headers(parts.tree(raw).fields, None).message_id() == wanted:
                         return raw
             raise EquerryError("not_found", f"Mail {id} is no longer there. Search for it again.")
 

@@ -79,8 +79,7 @@ def _to_guests(
     old: Series, new: Series, was: View, now: View, to: list[Attendee]
 ) -> Iterator[Notice]:
     def differs(slot: int | None) -> bool:
-        texts = (revisions.version(view[slot], UNANSWERED | {"EXDATE"}) for view in (was, now))
-        return slot not in was or len(set(texts)) > 1
+        return slot not in was or revisions.differ(was[slot], now[slot], UNANSWERED | {"EXDATE"})
 
     changed, lost = list(filter(differs, now)), [slot for slot in was if slot not in now]
     if None in now and any(slot not in new.overrides for slot in changed):

@@ -79,10 +79,7 @@ def _current(write: Write, stored: str | None, undoing: bool) -> Write | None:
     if not (undoing and stored and write.old):
         return None
     seen, now = reading.calendar(write.old), reading.calendar(stored)
-    if (
-        len({revisions.version(each, revisions.BOOKKEEPING | itip.ANSWERS) for each in (seen, now)})
-        > 1
-    ):
+    if revisions.differ(seen, now, revisions.BOOKKEEPING | itip.ANSWERS):
         return None
     new = write.new and fields.with_answers(reading.calendar(write.new), seen, now).written()
     return write.model_copy(update={"old": stored, "new": new})
@@ -106,7 +103,7 @@ def _revised(old: str | None, new: str | None, me: Me) -> tuple[str | None, int]
     number = max(revisions.sequence(was), revisions.sequence(now)) * ours
     if not (old and new):
         return new, number + (ours and not new)
-    number += ours and len({revisions.version(each, itip.UNANSWERED) for each in (was, now)}) > 1
+    number += ours and revisions.differ(was, now, itip.UNANSWERED)
     for event in events:
         event.put("DTSTAMP", times.stamp("DTSTAMP"))
         event.put("LAST-MODIFIED", times.stamp("LAST-MODIFIED"))

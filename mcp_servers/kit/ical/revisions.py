@@ -41,3 +41,7 @@ def version(component: Component, ignoring: Collection[str] = BOOKKEEPING) -> st
     lines = sorted(line(each) for each in component.lines if each.name not in ignoring)
     children = sorted(version(c, ignoring) for c in component.children if c.name not in ignoring)
     return digest(json.dumps([component.name, lines, children]).encode())
+
+
+def differ(one: Component, other: Component, ignoring: Collection[str]) -> bool:
+    return version(one, ignoring) != version(other, ignoring)
