@@ -99,11 +99,25 @@ class Lanes(Record):
     genius: GeniusLane = GeniusLane()
 
 
+class Undo(Record):
+    """How much the undo store keeps, and for how long."""
+
+    megabytes: float = Field(default=5000, gt=0, allow_inf_nan=False)
+    days: float = Field(default=30, gt=0, allow_inf_nan=False)
+
+    @property
+    def bytes(self) -> int:
+        return int(self.megabytes * 1e6)
+
+
 class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
     working_hours: str = hours.USUAL
+    search_model: str = "Xenova/all-MiniLM-L6-v2"
+    shell_without_sandbox: bool = False
+    undo: Undo = Undo()
     lanes: Lanes = Lanes()
     sources: dict[str, Source] = {}
     models: dict[str, ModelConfig] = {}

@@ -34,6 +34,14 @@ class Setup(Record):
     # For the calendar: the owner's mail addresses, by which it knows them among the attendees.
     addresses: tuple[str, ...] = ()
     working_hours: str = hours.USUAL
+    # The model for search by meaning, as a name on Hugging Face or a folder; empty for none.
+    search_model: str = ""
+    # Where downloaded models are kept.
+    models: str = ""
+    # The most that one change may put in the undo store.
+    undo_bytes: int = 5_000_000_000
+    # Whether commands may run on a machine that has no sandbox.
+    unsandboxed: bool = False
 
 
 class Probe(Record):

@@ -59,6 +59,10 @@ class Scopes:
             protected=self._protected,
             addresses=tuple(each for s in mail for each in s.addresses if server == "calendar"),
             working_hours=config.working_hours,
+            search_model=config.search_model,
+            models=str(self._home.models),
+            undo_bytes=config.undo.bytes,
+            unsandboxed=config.shell_without_sandbox,
         )
 
 

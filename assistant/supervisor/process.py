@@ -28,6 +28,9 @@ _STEADY_SECONDS = 10
 
 _INHERITED = ("PATH", "HOME", "LANG", "LC_", "TMPDIR", "SSL_CERT_", "PYTHONPATH")
 _PROXIES = ("https_proxy", "no_proxy")
+_HUB = ("HF_HUB_", "HF_HOME", "HF_ENDPOINT", "XDG_CACHE_HOME")
+# The hub is where the search model comes from. The shell's are for the owner's named commands.
+_NEEDED = {"files": _HUB, "mail": _HUB, "shell": ("USER", "LOGNAME", "SSH_AUTH_SOCK")}
 
 
 def child_environment(*more: str) -> dict[str, str]:
@@ -179,7 +182,7 @@ class ServerProcess:
     async def _live(self) -> float:
         """Run the process until it ends, and say for how many seconds it served."""
         self._process = process = await lifeline.spawn(
-            f"mcp_servers.{self.name}", env=child_environment()
+            f"mcp_servers.{self.name}", env=child_environment(*_NEEDED.get(self.name, ()))
         )
         try:
             # The SDK takes a second to import, which passes while the child does the same.

@@ -12,6 +12,7 @@ from assistant.client import Home
 from launchd import ondemand
 
 ENDED = ("succeeded", "failed", "aborted")
+NO_MEANING = 'search_model = ""\n'
 
 
 def eventually(attempt, seconds=60):
@@ -45,7 +46,7 @@ class Owner:
         self.command = [sys.executable, "-P", "-m", "tui"]
         self.home = Home.find(self.env)
         self.home.create()
-        self.home.config.write_text(config)
+        self.home.config.write_text(config if "search_model" in config else NO_MEANING + config)
 
     def __enter__(self):
         return self
