@@ -12,12 +12,22 @@ from typing import Any
 
 from capabilities.errors import EquerryError
 from mcp_servers.kit import decoding, markup
+from mcp_servers.kit.documents.document import Document as Document
 
 MAX_UNPACKED_BYTES = 200_000_000
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+
+
+def read(name: str, data: bytes) -> Document:
+    return Document(text_of(name, data))
+
+
+def is_binary_format(name: str) -> bool:
+    """Whether writing plain text under this name would give a corrupt file."""
+    return PurePath(name).suffix.lower() in (".pdf", ".docx", ".xlsx", ".pptx", ".odt")
 
 
 def text_of(name: str, data: bytes) -> str:
