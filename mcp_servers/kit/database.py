@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ class Database:
     """
 
     def __init__(self, path: Path, schema: str, format: int) -> None:
-        self._path = path
+        self.path = path
+        # Called after each transaction, in the writer's thread.
+        self.on_commit: Callable[[], object] | None = None
         self._writing = threading.Lock()
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
@@ -52,7 +54,7 @@ class Database:
             db = self._idle.pop()
         except IndexError:
             # Never creates the file, so a sync that outlives its source cannot bring it back.
-            uri = f"{self._path.as_uri()}?mode=rw"
+            uri = f"{self.path.as_uri()}?mode=rw"
             db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
         try:
             yield db
@@ -71,6 +73,8 @@ class Database:
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
+        if listener := self.on_commit:
+            listener()
 
     def rows(self, sql: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Any]:
         with self._connect() as db:

@@ -15,7 +15,7 @@ from mcp_servers.kit.database import Database
 # Raise this when the schema or what gets indexed changes: older files are then rebuilt.
 _FORMAT = 2
 # A passage's rowid is its item's number followed by these bits, so one range holds them all.
-_BITS = 20
+BITS = 20
 
 _SCHEMA = """
 CREATE TABLE items (
@@ -64,7 +64,7 @@ class Filter:
     values: tuple[Any, ...] = ()
 
     def matching(self, match: str) -> "Filter":
-        found = f"number IN (SELECT rowid >> {_BITS} FROM passages WHERE passages MATCH ?)"
+        found = f"number IN (SELECT rowid >> {BITS} FROM passages WHERE passages MATCH ?)"
         return self & Filter(found, (match,)) if match else self
 
     def __and__(self, other: "Filter") -> "Filter":
@@ -107,26 +107,31 @@ class Index(Database):
 
     def holds(self, match: str, where: Filter) -> bool:
         """Whether anything matches, which is quicker to tell than how much."""
-        found = f"passages(?) CROSS JOIN items ON number = passages.rowid >> {_BITS}"
+        found = f"passages(?) CROSS JOIN items ON number = passages.rowid >> {BITS}"
         sql = f"SELECT 1 FROM {found if match else 'items'} WHERE {where.sql} LIMIT 1"
         return bool(self.rows(sql, (match, *where.values) if match else where.values))
 
     def get(self, id: str) -> Hit | None:
         """An item with its first passage."""
-        chosen = f"SELECT number << {_BITS} AS passage, 0 AS score FROM items WHERE id = ?"
+        chosen = f"SELECT number << {BITS} AS passage, 0 AS score FROM items WHERE id = ?"
         return next(iter(self._hits(chosen, [id])), None)
 
     def best(self, match: str, where: Filter, limit: int) -> list[Hit]:
         """Items by relevance, each with its best passage. `match` comes from `words.queries`."""
         return self._hits(*_ranked(match, where, limit))
 
-    def ranking(self, match: str, where: Filter, limit: int) -> list[tuple[float, float, int]]:
-        """The score, date and passage number of what `best` gives; with no match, by date."""
+    def ranking(
+        self, match: str, where: Filter, limit: int, also: Sequence[int] = ()
+    ) -> list[tuple[float, float, int]]:
+        """The score, date and passage number of what `best` gives; with no match, by date.
+
+        Items whose numbers are in `also` are given if they match, however low they rank.
+        """
         if match:
-            sql, values = _ranked(match, where, limit)
+            sql, values = _ranked(match, where, limit, also)
             return self.rows(f"SELECT score, date, passage FROM ({sql})", values)
         return self.rows(
-            f"SELECT 0, date, number << {_BITS} FROM items WHERE {where.sql} "
+            f"SELECT 0, date, number << {BITS} FROM items WHERE {where.sql} "
             "ORDER BY date DESC LIMIT ?",
             (*where.values, limit),
         )
@@ -137,12 +142,12 @@ class Index(Database):
 
     def item(self, number: int, place: int = 0) -> Hit | None:
         """An item with one of its passages."""
-        return self.at((number << _BITS) + place)
+        return self.at((number << BITS) + place)
 
     def _hits(self, chosen: str, values: Sequence[Any]) -> list[Hit]:
         rows = self.rows(
             "SELECT number, id, items.date, fields, coalesce(shown, body), line, score "
-            f"FROM ({chosen}) CROSS JOIN items ON number = passage >> {_BITS} "
+            f"FROM ({chosen}) CROSS JOIN items ON number = passage >> {BITS} "
             "CROSS JOIN passages ON passages.rowid = passage ORDER BY score DESC, items.date DESC",
             values,
         )
@@ -152,14 +157,17 @@ class Index(Database):
         ]
 
 
-def _ranked(match: str, where: Filter, limit: int) -> tuple[str, tuple[Any, ...]]:
+def _ranked(
+    match: str, where: Filter, limit: int, also: Sequence[int] = ()
+) -> tuple[str, tuple[Any, ...]]:
+    first = f"number IN ({', '.join(map(str, also))}) DESC, " if also else ""
     return (
         "WITH found AS MATERIALIZED (SELECT rowid AS passage, bm25(passages, 3, 1) AS cost "
         "FROM passages WHERE passages MATCH ?) "
         "SELECT date, passage, -min(cost) AS score "
-        f"FROM found CROSS JOIN items ON number = passage >> {_BITS} WHERE {where.sql} "
-        "GROUP BY number ORDER BY score DESC, date DESC, number LIMIT ?",
-        (match, *where.values, limit),
+        f"FROM found CROSS JOIN items ON number = passage >> {BITS} WHERE {where.sql} "
+        f"GROUP BY number ORDER BY {first}score DESC, date DESC, number LIMIT ?",
+        (match, *where.values, limit + len(also)),
     )
 
 
@@ -191,13 +199,13 @@ class Writer:
         shown = None if body == passage.text else passage.text
         self.db.execute(
             "INSERT INTO passages (rowid, title, body, shown, line) VALUES (?, ?, ?, ?, ?)",
-            ((number << _BITS) + place, words.searchable(title), body, shown, passage.line),
+            ((number << BITS) + place, words.searchable(title), body, shown, passage.line),
         )
 
     def drop(self, id: str) -> None:
         if number := self.number_of(id):
             self.db.execute(
                 "DELETE FROM passages WHERE rowid >= ? AND rowid < ?",
-                (number << _BITS, number + 1 << _BITS),
+                (number << BITS, number + 1 << BITS),
             )
             self.db.execute("DELETE FROM items WHERE number = ?", (number,))
