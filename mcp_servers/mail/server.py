@@ -14,6 +14,7 @@ from capabilities.sources import MailAccount
 from capabilities.text import count
 from capabilities.wire import FileRef, Probe, Progress, Setup
 from mcp_servers.kit.index import Hit, drop_other_indexes
+from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
 from mcp_servers.mail.account import Account, index_name, store_of
@@ -40,6 +41,7 @@ class MailServer(Server):
         # A search takes the interpreter's lock many times, and would wait for indexing each time.
         sys.setswitchinterval(0.0005)
         self._accounts: dict[str, Account] = {}
+        self.meaning = Meaning(setup)
         self.reconfigured(setup)
 
     def reconfigured(self, setup: Setup) -> Self:
@@ -63,6 +65,8 @@ class MailServer(Server):
                 account.follower.retry()
             kept[name].follower.sync.zone = self.zone
         self._accounts = kept
+        self.meaning.follow(account.mailbox.index for account in kept.values())
+        self.meaning.configure(setup)
         return self
 
     def accounts(self, call: Call, access: Access, wanted: str | None = None) -> list[Account]:
@@ -124,6 +128,8 @@ class MailServer(Server):
                 pass
         found += "; can send" if settings.smtp else "; cannot send, as there is no SMTP server"
         known = self._accounts.get(probe.name)
+        if known and self.setup.search_model:
+            found += f"; {self.meaning.state()}"
         caveat = known.caveat() if known and known.login == login else None
         return f"{found}. {caveat}" if caveat else found
 

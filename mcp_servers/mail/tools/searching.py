@@ -18,6 +18,12 @@ from mcp_servers.mail.tools import arguments as a
 from mcp_servers.mail.tools.criteria import Criteria
 
 _SNIPPET_CHARACTERS = 300
+# By whether any mail has some of the words, and whether any is found by meaning alone.
+_INEXACT = {
+    (True, False): "have some",
+    (False, True): "are close in meaning",
+    (True, True): "have some, or are close in meaning",
+}
 
 toolbox = Toolbox()
 
@@ -94,11 +100,19 @@ def mail_search(
     filters = criteria.filters(accounts, datetime.now(server.zone))
     counts = ((m, sum(e.mailbox.index.count(m, w) for e, w in filters.items())) for m in matches)
     match, total = next(((match, total) for match, total in counts if total), ("", 0))
-    exact = not total or match == matches[0]
-    notes = [] if exact else ["No mail has all the words; these have some."]
+    exact = bool(total) and match == matches[0]
+    if exact or not any(matches):
+        page, notes = _page(filters, match, offset, limit) if total else [], []
+    else:
+        owners = {each.mailbox.index: each for each in filters}
+        within = {index: filters[each] for index, each in owners.items()}
+        found = server.meaning.search(query, within, limit, offset)
+        page = [(owners[index], hit) for index, hit in found.hits]
+        how = _INEXACT.get((bool(total), bool(found.added)))
+        notes = [f"No mail has all the words; these {how}." if how else "", found.note or ""]
+        total += found.added
     if total > offset + limit:
         notes.append(f"{total} match in all. For more, pass offset={offset + limit}.")
-    page = _page(filters, match, offset, limit) if total else []
     return MailHits(
         total=total,
         hits=[shown(server, each, hit, query) for each, hit in page],
