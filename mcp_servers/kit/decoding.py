@@ -33,7 +33,26 @@ _LABELS = {
     "unicode-1-1-utf-7": "utf-7",
 }
 _EASTERN_UTF8 = re.compile(rb"(?:[\xe3-\xed][\x80-\xbf]{2}){2}")
-_GUESSES = ["cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "big5", "cp949"]
+_GUESSES = [
+    *("cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949"),
+]
+# What other Latin charsets look like when they are read as the Western one.
+_NOT_WESTERN = re.compile(
+    "[\ufffdýþð]|[a-z](?:[‚„ŠŽŸÀ-ÖØ-Þ]|[†‡ˆ‰“”™¡-¬¯-³¶¸-¿ìùû][a-zà-ÿ]|õ(?!e))"
+)
+_WEST = ("äöüßé", "àâçéèêëîïôùûœ", "áéíñóúü", "àáâãçéêíóôõú", "àèéìòù", "åäöæøé")
+_CENTRAL = ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áäčďéíĺľňóôŕšťúýž", "áéíóöőúüű", "čćđšž", "ăâîşţ")
+# The letters beyond ASCII of the languages that each charset is used for.
+_ALPHABETS = {
+    "cp1252": (*_WEST, "áðéíóúýþæöø", "äöõüšž"),
+    "cp1250": _CENTRAL,
+    "iso8859-2": _CENTRAL,
+    "cp1254": ("âçğıİîöşüû",),
+    "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž"),
+    "mac-roman": _WEST,
+    "cp850": _WEST,
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +81,7 @@ def read_saved(data: bytes) -> Saved | None:
     """Decode a file, or return None if it is not text."""
     mark, encoding = next(((m, name) for m, name in _MARKS if data.startswith(m)), (b"", None))
     encoding = encoding or _wide(data)
-    if encoding is None and b"\0" in data[:8192]:
+    if encoding is None and _is_binary(data[:8192]):
         return None
     encoding = encoding or _guess(data)
     return Saved(data[len(mark) :].decode(encoding, "replace"), encoding, mark)
@@ -114,6 +133,12 @@ def _wide(data: bytes) -> str | None:
     return None
 
 
+def _is_binary(start: bytes) -> bool:
+    """A crash or an export may leave a stray zero in a text, but no other control codes."""
+    zeros = start.count(0)
+    return zeros > len(start) / 50 or bool(zeros and re.search(rb"[\x01-\x08\x0e-\x19]", start))
+
+
 def _fits(data: bytes, encoding: str) -> bool:
     try:
         data.decode(encoding)
@@ -123,18 +148,39 @@ def _fits(data: bytes, encoding: str) -> bool:
 
 
 def _guess(data: bytes) -> str:
+    if b"\x1b$B" in data and _fits(data, "iso2022_jp_ext"):
+        return "iso2022_jp_ext"
     if _fits(data, "utf-8"):
         return "utf-8"
+    # The evidence starts where ASCII ends, which may be far down a table.
+    start = max(len(data) - len(data.lstrip(bytes(range(128)))) - 1024, 0)
+    sample = data[start : start + 65536]
     # A stray byte does not make the rest of a text something else.
-    lenient = data[:65536].decode("utf-8", "replace")
+    lenient = sample.decode("utf-8", "replace")
     if len(re.findall("[^\0-\x7f\ufffd]", lenient)) > lenient.count("\ufffd"):
         return "utf-8"
     # In Western text, bytes above 127 stand mostly alone; in other scripts they make whole words.
-    sample = data[:65536]
     high = re.findall(rb"[\x80-\xff]+", sample)
     if sum(len(run) for run in high if len(run) > 2) > sum(map(len, high)) / 2:
         from charset_normalizer import from_bytes
 
+        # The detector takes short Japanese texts for Korean, but only they are full of kana.
+        if len(re.findall("[ぁ-ん]", sample.decode("euc_jp", "replace"))) > len(sample) / 10:
+            return "euc_jp"
         if best := from_bytes(sample, cp_isolation=_GUESSES).best():
             return best.encoding
-    return "cp1252" if _fits(data, "cp1252") else "latin-1"
+    return _other_latin(sample) or ("cp1252" if _fits(data, "cp1252") else "latin-1")
+
+
+def _other_latin(sample: bytes) -> str | None:
+    """Detectors misjudge short Western texts, so it takes a sign of trouble and a full match."""
+    if not _NOT_WESTERN.search(sample.decode("cp1252", "replace")):
+        return None
+    for name, alphabets in _ALPHABETS.items():
+        text = sample.decode(name, "replace")
+        # Punctuation may stand next to a word, but not within one.
+        text = re.sub(r"[’–…\xa0]|(?<![^\W\d])[„“”‘«»¿¡€£§°]|[“”«»€°](?!\w)", " ", text)
+        used = set(re.findall("(?<=[A-Za-z])[^\0-\x7f]|[^\0-\x7f](?=[A-Za-z])", text))
+        if len(used) > 1 and any(used <= set(each + each.upper()) for each in alphabets):
+            return name if _fits(sample, name) else None
+    return None
