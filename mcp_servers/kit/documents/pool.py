@@ -47,6 +47,9 @@ class Pool:
         self._idle: list[_Worker] = []
 
     def read(self, kind: Kind, data: bytes) -> Document:
+        # A worker holds the data twice while it arrives.
+        if len(data) > self._limits.memory_bytes / 3:
+            raise self._limits.out_of_memory()
         with self._turns:
             worker = self._given(kind, data)
             try:
@@ -112,10 +115,6 @@ class _Worker:
 
     def give(self, kind: Kind, data: bytes) -> None:
         """Returns once the worker has begun, so any later failure is the file's."""
-        # The data could not even be handed over.
-        if len(data) > self._limits.memory_bytes / 3:
-            self.end()
-            raise self._limits.out_of_memory()
         try:
             self._line.settimeout(_START_SECONDS)
             wire.send(self._line, kind.encode(), data)

@@ -34,13 +34,23 @@ def undone(pages: list[str]) -> list[str]:
     pages = [unicodedata.normalize("NFC", page) for page in pages]
     unbroken = _BROKEN.sub(" ", "\n".join(pages)).lower()
     known = set(re.findall(rf"{_WORD}(?:-{_WORD})*", unbroken))
-    return [_BROKEN.sub(lambda found: _joined(found, known), page) for page in pages]
+    pages = [_BROKEN.sub(lambda found: _joined(found, known), page) for page in pages]
+    return [re.sub("(?<=(.))\xad(?=(.?))", _soft_hyphen, page) for page in pages]
+
+
+def _soft_hyphen(found: re.Match[str]) -> str:
+    """Some fonts call every hyphen a soft one, even in a date."""
+    before, after = found.groups()
+    return "" if before.isalpha() and (after.islower() or not after) else "-"
 
 
 def _placing(accent: str, text: str) -> re.Pattern[str] | None:
     """Whether the accent is drawn before its letter or after it, if it is an accent at all."""
     letters = _ACCENTS[accent][1]
     letter, sign = f"(?P<letter>[{letters}{letters.upper()}])", f"(?P<accent>{accent})"
+    if accent == "`":
+        # Before a word it opens a quotation, except in French "à".
+        sign = rf"(?:(?<=\w)|(?=` ?a\b)){sign}"
     patterns = [re.compile(f"{sign} ?{letter}"), re.compile(f"{letter} ?{sign}")]
     best = max(patterns, key=lambda pattern: len(pattern.findall(text)))
     # People also type an acute as an apostrophe, and graves around code.

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -76,16 +77,24 @@ def _draft(kind: str, data: bytes, limits: Limits) -> Draft:
     if kind == "office":
         return _office(data, limits)
     if kind == "html":
-        from mcp_servers.kit import markup
-
-        label = markup.charset(data)
-        html = decoding.decode(data, label) if label else formats.plain(data)
-        return Draft([[markup.html_text(html)]])
+        return _html(data)
     from mcp_servers.kit import mime
 
     mail = mime.parse(data)
     names = ", ".join(file.name for file in mail.attachments if not file.inline)
     return Draft([[mail.as_text(), f"\n\nAttachments: {names}" if names else ""]])
+
+
+def _html(data: bytes) -> Draft:
+    from mcp_servers.kit import markup
+
+    label = markup.charset(data)
+    html = decoding.decode(data, label) if label else formats.plain(data)
+    text = markup.html_text(html)
+    # In a mail the title is noise, but a saved page is known by it.
+    named = re.search("(?i)<title[^>]*>([^<]*)</title", html[:65536])
+    title = markup.html_text(named[1]) if named else ""
+    return Draft([[text]] if title in text else [[title], [text]])
 
 
 def _office(data: bytes, limits: Limits) -> Draft:
