@@ -80,6 +80,8 @@ class Embedder:
                     return
 
     def _ask(self, text: str, is_query: bool) -> bytes | None:
+        if self._process and self._process.poll() is not None:
+            self._unload()
         try:
             process = self._process or self._start()
             assert process.stdin

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from mcp_servers.kit.index import BITS, Index
 from mcp_servers.kit.meaning.embedder import Embedder
 from mcp_servers.kit.meaning.model import Model
-from mcp_servers.kit.meaning.vectors import Vectors
+from mcp_servers.kit.meaning.vectors import Vectors, drop_if_damaged
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ class Filling:
                 index.on_commit = self._wake.set
             except Exception as error:
                 self._fault = f"sqlite-vec could not be used ({type(error).__name__})"
+                drop_if_damaged(index, error)
         self._wake.set()
 
     def close(self) -> None:
@@ -59,12 +60,15 @@ class Filling:
         if self.stores.get(store.index) is store:
             log.warning("the vectors of %s failed: %r", store.index.path, error)
             self._fault = f"its vectors could not be used ({type(error).__name__})"
+            drop_if_damaged(store.index, error)
 
     def _run(self) -> None:
         while not self._closed:
             self._wake.clear()
-            if not any([self._step(store) for store in self.stores.values()]):  # noqa: C419
-                self._wake.wait(self.embedder.pause() or None)
+            paused = self.embedder.pause()
+            if not sum(map(self._step, self.stores.values())):
+                pause = self.embedder.pause()
+                self._wake.wait(pause if pause or paused else None)
                 time.sleep(_SETTLE_SECONDS)
 
     def _step(self, store: Vectors) -> bool:

@@ -14,11 +14,15 @@ if TYPE_CHECKING:
     # The worker imports this package too, and has no use for pydantic.
     from capabilities.wire import Setup
 
-# The least cosine that counts as a match, and the least for one shown after exact hits.
+# The least cosine that counts as a match: as a rule, for a single word, which says little, and for
+# what is shown after exact hits. `python -m tests.benchmarks.paraphrases tuning` tries them.
 FLOOR = 0.3
+WORD_FLOOR = 0.35
 EXACT_FLOOR = 0.55
 # What the best match of some of the words is worth, as a cosine above the floor.
-WORDS_WEIGHT = 0.1
+WORDS_WEIGHT = 0.05
+# Beside a close match, one that is this much further off is noise.
+SPREAD = 0.15
 _NEAREST = 20
 _LOAD_SECONDS = 15.0
 # A search with exact hits adds others only where that takes no time to speak of.
@@ -126,17 +130,21 @@ class Meaning:
             vector = embedder.embed(query[:1000], is_query=True).result(patience)
         except TimeoutError:
             return None
+        if not vector:
+            return {}
+        floor = EXACT_FLOOR if exact else FLOOR if len(words.terms(query)) > 1 else WORD_FLOOR
         near = {}
-        for store in stores if vector else ():
+        for store in stores:
             try:
-                found = store.nearest(vector or b"", within[store.index], _NEAREST)
+                found = store.nearest(vector, within[store.index], _NEAREST)
             except Exception as error:
                 filling.failed(store, error)
                 continue
             for likeness, passage in found:
-                if likeness >= (EXACT_FLOOR if exact else FLOOR):
+                if likeness >= floor:
                     near[store.index, passage >> BITS] = _Match(likeness - FLOOR, 0, passage)
-        return dict(_in_order(near)[:_NEAREST])
+        closest = _in_order(near)[:_NEAREST]
+        return {item: m for item, m in closest if m.score >= closest[0][1].score - SPREAD}
 
     def _hindrance(self, indexes: Iterable[Index]) -> str | None:
         """What keeps meaning from covering these indexes, to follow the words "by meaning"."""

@@ -57,6 +57,12 @@ def drop_vectors(index: Index) -> None:
         file.unlink(missing_ok=True)
 
 
+def drop_if_damaged(index: Index, error: Exception) -> None:
+    """The next start then begins the file anew. The error goes by name, as apsw may be missing."""
+    if type(error).__name__ == "CorruptError":
+        drop_vectors(index)
+
+
 def _connect(index: Index) -> "apsw.Connection":
     import apsw
 
