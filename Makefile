@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint scores mail-speed calendar-speed
+.PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -19,6 +19,12 @@ lint: .venv/dev
 
 scores: .venv/demo
 	$(BIN)/python -m tests.benchmarks.demo_scores $(ARGS)
+
+files-speed: .venv/dev
+	$(BIN)/python -m tests.benchmarks.files_scale $(ARGS)
+
+meaning-scores: .venv/dev
+	$(BIN)/python -m tests.benchmarks.paraphrases $(ARGS)
 
 mail-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.mail_scale $(ARGS)

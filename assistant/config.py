@@ -17,7 +17,8 @@ from capabilities import hours
 from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
 from capabilities.records import Record, explain
-from capabilities.sources import Folder, Source
+from capabilities.sources import BY_PATH, Source
+from capabilities.wire import ShellSettings
 
 LaneName = Literal["mechanic", "genius"]
 
@@ -116,7 +117,7 @@ class Config(Record):
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
     working_hours: str = hours.USUAL
     search_model: str = "Xenova/all-MiniLM-L6-v2"
-    shell_without_sandbox: bool = False
+    shell: ShellSettings = ShellSettings()
     undo: Undo = Undo()
     lanes: Lanes = Lanes()
     sources: dict[str, Source] = {}
@@ -128,7 +129,7 @@ class Config(Record):
             raise ValueError("timezone must be a name like Europe/Berlin")
         hours.read(self.working_hours)
         for name, source in self.sources.items():
-            if isinstance(source, Folder) and not os.path.isabs(name):
+            if source.kind in BY_PATH and not os.path.isabs(name):
                 raise ValueError(f"the folder {name} must be named by its absolute path")
         return self
 

@@ -17,7 +17,7 @@ from assistant.models.providers import Providers
 from assistant.sources import Sources
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
-from assistant.upkeep import FOLLOWING, keep_up
+from assistant.upkeep import FOLLOWING, keep_pruned, keep_up
 from capabilities.wire import Setup
 from vault import Vault
 
@@ -49,10 +49,14 @@ class Daemon:
     def start(self) -> None:
         self._applier.recover()
         self.queue.start()
-        self._upkeep = asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor))
+        self._upkeep = [
+            asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor)),
+            asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
+        ]
 
     async def stop(self) -> None:
-        self._upkeep.cancel()
+        for task in self._upkeep:
+            task.cancel()
         await self.queue.stop()
         await self._applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())

@@ -21,7 +21,8 @@ async def examine(daemon: Daemon) -> list[Finding]:
         return await sources.probe(server, name, given, vault.secret(name) or "")
 
     attempts = [finding(n, source(s.servers[0], n, s)) for n, s in config.sources.items()]
-    shelled = [g.source for g in vault.grants if g.server == "shell" and g.source in config.sources]
+    folders = [name for name, given in config.sources.items() if given.kind == "folder"]
+    shelled = [g.source for g in vault.grants if g.server == "shell" and g.source in folders]
     attempts += [finding("shell", source("shell", n, config.sources[n])) for n in shelled[:1]]
     attempts += [
         finding(name, sources.probe_model(model, vault.secret(name)))

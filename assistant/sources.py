@@ -20,7 +20,7 @@ from capabilities import wire
 from capabilities.errors import EquerryError
 from capabilities.grants import ASSISTANT, Access, Grant, Scope
 from capabilities.records import Record
-from capabilities.sources import CalendarAccount, Folder, Source
+from capabilities.sources import BY_PATH, CalendarAccount, Folder, Source
 from mcp_servers.kit import paths
 from vault import Vault
 
@@ -28,7 +28,11 @@ R = TypeVar("R", bound=Record)
 
 _PROBE_SECONDS = 60
 _PROGRESS_SECONDS = 1
-_COUNTED = {"mail": ("Indexing mail", "messages"), "calendar": ("Copying calendars", "events")}
+_COUNTED = {
+    "folder": ("Indexing files", "files"),
+    "mail": ("Indexing mail", "messages"),
+    "calendar": ("Copying calendars", "events"),
+}
 
 
 class Finding(Record):
@@ -84,11 +88,11 @@ class Sources:
         if isinstance(source, Folder):
             grants = [Grant(holder=ASSISTANT, server=main, source=name, access=_access(write))]
             if shell:
-                await self.probe("shell", name, source, "")
+                found += "; " + await self.probe("shell", name, source, "")
                 grants.append(Grant(holder=ASSISTANT, server="shell", source=name, access="change"))
         else:
             published = isinstance(source, CalendarAccount) and source.ics
-            access = _access(not (read_only or published))
+            access = _access(not (read_only or published or source.kind == "tools"))
             grants = [Grant(holder=ASSISTANT, server=main, source=name, access=access)]
         # The config goes first: were a crash to come between, the source would lack a grant,
         # whereas the other way round it could lack its local-only mark.
@@ -101,7 +105,9 @@ class Sources:
         return found
 
     def account(self, name: str) -> Source:
-        accounts = {n: s for n, s in self._config.current.sources.items() if s.kind != "folder"}
+        accounts = {
+            n: s for n, s in self._config.current.sources.items() if s.kind in ("mail", "calendar")
+        }
         if name not in accounts:
             choices = f"Use one of: {', '.join(accounts)}." if accounts else "Add one first."
             raise EquerryError("not_found", f"No account is named {name}. {choices}")
@@ -189,7 +195,7 @@ class Sources:
             await self._tokens.require_fresh(name)
             return str((await ask(name, wire.SYNC))["text"])
 
-        sources = self._config.current.sources
+        sources = {n: s for n, s in self._config.current.sources.items() if s.kind in _COUNTED}
         syncing = asyncio.gather(*(finding(name, one(name)) for name in sources))
         shown: dict[str, int] = {}
         while not (await asyncio.wait([syncing], timeout=_PROGRESS_SECONDS))[0]:
@@ -209,9 +215,9 @@ class Sources:
 
     def _check_name(self, name: str, kind: str) -> None:
         config = self._config.current
-        if kind == "folder" and not paths.is_resolved(name):
+        if kind in BY_PATH and not paths.is_resolved(name):
             raise EquerryError("invalid_argument", "Give the folder's absolute, resolved path.")
-        if kind != "folder" and not re.fullmatch(r"\w[\w.@+ -]{0,63}", name):
+        if kind not in BY_PATH and not re.fullmatch(r"\w[\w.@+ -]{0,63}", name):
             raise EquerryError(
                 "invalid_argument", f"{name!r} cannot be a name. Use up to 64 letters and digits."
             )

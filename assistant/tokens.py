@@ -14,7 +14,7 @@ from assistant.config import ConfigFile
 from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
 from capabilities.records import Record
-from capabilities.sources import Folder, OAuth, Source
+from capabilities.sources import CalendarAccount, MailAccount, OAuth, Source
 from capabilities.text import one_line
 from mcp_servers.kit import tls
 from vault import Vault
@@ -133,7 +133,7 @@ class Tokens:
 async def _request(name: str, source: Source | None, form: dict[str, str], held: _Held) -> _Held:
     import httpx
 
-    if source is None or isinstance(source, Folder) or not source.oauth:
+    if not isinstance(source, MailAccount | CalendarAccount) or not source.oauth:
         raise EquerryError("invalid_argument", f"{name} does not use OAuth. Give a password.")
     url, host = source.oauth.token_url, urlsplit(source.oauth.token_url).hostname
     form = {**form, "client_id": source.oauth.client_id}
@@ -168,7 +168,7 @@ async def _request(name: str, source: Source | None, form: dict[str, str], held:
 
 
 def _oauth(source: Source) -> OAuth | None:
-    return None if isinstance(source, Folder) else source.oauth
+    return source.oauth if isinstance(source, MailAccount | CalendarAccount) else None
 
 
 def _held(secret: str | None) -> _Held:

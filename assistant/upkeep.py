@@ -1,21 +1,26 @@
-"""Keeps the servers that follow a source running, with today's settings and a live token."""
+"""What the daemon sees to by itself: the servers that follow a source, and the undo store."""
 
 import asyncio
 import logging
 import time
+from pathlib import Path
 
 from assistant.config import ConfigFile
+from assistant.journal import Journal
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
+from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
+from mcp_servers.kit import undo_store
 
 log = logging.getLogger(__name__)
 
 # These index in the background, so they run whenever they have a source.
-FOLLOWING = ("mail", "calendar")
+FOLLOWING = ("files", "mail", "calendar")
 
 _ROUND_SECONDS = 15
 _AFTER_FAILURE_SECONDS = 300
+_PRUNE_SECONDS = 900
 
 
 async def keep_up(config: ConfigFile, tokens: Tokens, supervisor: Supervisor) -> None:
@@ -34,3 +39,13 @@ async def keep_up(config: ConfigFile, tokens: Tokens, supervisor: Supervisor) ->
             if pause == _AFTER_FAILURE_SECONDS:
                 log.warning("sources are not being followed: %s", error.message)
         await asyncio.sleep(pause)
+
+
+async def keep_pruned(config: ConfigFile, journal: Journal, data: Path) -> None:
+    while True:
+        undo = config.last_good.undo
+        entries = [entry for status in OPEN for entry in journal.changes.with_status(status)]
+        waiting = [entry.change for entry in entries + journal.changes.with_status("unknown")]
+        places = data / "blobs", data / "servers/files/trash"
+        await asyncio.to_thread(undo_store.prune, *places, undo.bytes, undo.days * 86_400, waiting)
+        await asyncio.sleep(_PRUNE_SECONDS)

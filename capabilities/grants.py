@@ -6,7 +6,7 @@ from typing import Literal
 
 from capabilities.errors import EquerryError
 from capabilities.records import Record
-from capabilities.sources import Folder, MailAccount, Source
+from capabilities.sources import BY_PATH, MailAccount, Source
 
 Access = Literal["read", "change"]
 
@@ -78,7 +78,7 @@ def scope_for(
     def granted(on: str, access: Access) -> tuple[str, ...]:
         return tuple(sorted({g.source for g in live if g.permits(caller.holder, on, access, now)}))
 
-    hidden = {*protected, *(name for name in withheld if isinstance(sources[name], Folder))}
+    hidden = {*protected, *(name for name in withheld if sources[name].kind in BY_PATH)}
     senders = (
         Sender(source=name, identity=account.identity, addresses=account.addresses)
         for name in (granted("mail", "change") if server == "calendar" else ())

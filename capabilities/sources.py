@@ -1,4 +1,4 @@
-"""A source is one folder or account that the owner added. Its secret lives in the vault."""
+"""A source is one folder, account or command that the owner added. Secrets are in the vault."""
 
 import hashlib
 from typing import Annotated, ClassVar, Literal, Self
@@ -8,6 +8,9 @@ from pydantic import Field, field_validator, model_validator
 
 from capabilities.hosts import is_loopback
 from capabilities.records import Record
+
+# The kinds of source that are named by a path.
+BY_PATH = ("folder", "tools")
 
 
 class _Source(Record):
@@ -28,6 +31,23 @@ class Folder(_Source):
 
     servers = ("files", "shell")
     kind: Literal["folder"] = "folder"
+
+
+class ToolFolder(_Source):
+    """Programs that commands may run. Named like a folder."""
+
+    servers = ("shell",)
+    kind: Literal["tools"] = "tools"
+
+
+class NamedCommand(_Source):
+    """Written by the owner, and run exactly so."""
+
+    servers = ("shell",)
+    kind: Literal["command"] = "command"
+    command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$", max_length=30_000)
+    cwd: str
+    seconds: int = Field(default=600, ge=1, le=86_400)
 
 
 class OAuth(Record):
@@ -99,4 +119,6 @@ class CalendarAccount(_Source):
         return self
 
 
-Source = Annotated[Folder | MailAccount | CalendarAccount, Field(discriminator="kind")]
+Source = Annotated[
+    Folder | ToolFolder | NamedCommand | MailAccount | CalendarAccount, Field(discriminator="kind")
+]

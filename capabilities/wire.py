@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from capabilities import hours
 from capabilities.changes import Change
 from capabilities.grants import Access, Scope
@@ -18,7 +20,26 @@ SYNC = "equerry_sync"
 PROGRESS = "equerry_progress"
 APPLY = "equerry_apply"
 CHECK = "equerry_check"
+INTERRUPT = "equerry_interrupt"
 FETCH = "equerry_fetch"
+
+
+class ShellSettings(Record):
+    """The limits of one command, with all that it starts."""
+
+    memory_megabytes: int = Field(default=4000, ge=50)
+    disk_megabytes: int = Field(default=5000, ge=1)
+    processes: int = Field(default=512, ge=8)
+    # Whether commands may run on a machine that has no sandbox.
+    without_sandbox: bool = False
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory_megabytes * 1_000_000
+
+    @property
+    def disk_bytes(self) -> int:
+        return self.disk_megabytes * 1_000_000
 
 
 class Setup(Record):
@@ -36,12 +57,11 @@ class Setup(Record):
     working_hours: str = hours.USUAL
     # The model for search by meaning, as a name on Hugging Face or a folder; empty for none.
     search_model: str = ""
-    # Where downloaded models are kept.
+    # Where that model is kept once it is downloaded.
     models: str = ""
     # The most that one change may put in the undo store.
     undo_bytes: int = 5_000_000_000
-    # Whether commands may run on a machine that has no sandbox.
-    unsandboxed: bool = False
+    shell: ShellSettings = ShellSettings()
 
 
 class Probe(Record):
@@ -105,6 +125,8 @@ class Traits(Record):
     mail_arguments: tuple[str, ...] = ()
     # The result's text is itself an answer, which a small model would only spoil by retelling.
     self_explaining: bool = False
+    # How long a call may take, if longer than a read usually may.
+    seconds: int | None = None
     examples: tuple[Example, ...] = ()
     # Where room is short, a rarer tool is offered only if the request has words that start so.
     cues: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from capabilities.text import count, one_line
+from capabilities.text import count, inert, one_line
 
 Tone = Literal["plain", "quiet", "good", "bad", "heed", "strong"]
 
@@ -38,6 +38,9 @@ def line_for(event: dict[str, Any]) -> Line | None:
                 f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in event["arguments"].items()
             )
             return Line(one_line(f"→ {event['tool']} {' '.join(given)}", 160))
+        case "output":
+            lines = event["text"].removesuffix("\n").split("\n")
+            return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
         case "tool_result" if "error" in event:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
         case "tool_result" if "change" not in event:
@@ -65,6 +68,8 @@ def repeats_receipts(answer: str, outcomes: Iterable[str]) -> bool:
 
 
 def _gist(result: dict[str, Any]) -> str:
+    if "exit_code" in result:
+        return f"exit code {result['exit_code']}, nothing changed"
     if "owed" in result:
         return f"{len(result['owed'])} owed, {len(result['awaited'])} awaited"
     for key in (
@@ -78,6 +83,7 @@ def _gist(result: dict[str, Any]) -> str:
         "slots",
         "todos",
         "calendars",
+        "commands",
     ):
         if key in result and "body" not in result:
             return count(len(result[key]), "item" if key == "entries" else key[:-1])

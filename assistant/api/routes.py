@@ -1,5 +1,6 @@
 """What each route does."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from assistant.daemon import Daemon
 from assistant.doctor import examine
 from assistant.gate.answers import OWNER
 from assistant.tokens import SignIn
+from capabilities.errors import EquerryError
 from capabilities.records import Record
 from capabilities.sources import Source
 
@@ -65,6 +67,10 @@ class NewModel(Record):
 
 class Removal(Record):
     names: list[str] = Field(min_length=1)
+
+
+class ShellChoice(Record):
+    without_sandbox: bool
 
 
 class NewJob(Record):
@@ -153,6 +159,13 @@ async def sync(daemon: Daemon, request: Request) -> Any:
     return [finding.model_dump() for finding in await daemon.sources.sync()]
 
 
+@route("POST", "/shell")
+async def shell(daemon: Daemon, request: Request) -> Any:
+    choice = (await _body(request, ShellChoice)).model_dump()
+    daemon.config.edit(lambda document: document.setdefault("shell", {}).update(choice))
+    return choice
+
+
 @route("GET", "/tools")
 async def tools(daemon: Daemon, request: Request) -> Any:
     return [tool.as_function() for tool in await daemon.gate.tools(OWNER)]
@@ -161,8 +174,17 @@ async def tools(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/call")
 async def call(daemon: Daemon, request: Request) -> Any:
     asked = await _body(request, NewCall)
-    result = await daemon.gate.call(OWNER, asked.tool, asked.arguments)
-    return result.model_dump(mode="json", exclude_defaults=True)
+    calling = asyncio.create_task(daemon.gate.call(OWNER, asked.tool, asked.arguments))
+    # With the body read, the next message says that the client has gone, as after Ctrl+C.
+    leaving = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([calling, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        abandoned = calling.cancel()
+    if abandoned:
+        raise EquerryError("invalid_state", "The call was cancelled. Make it again.")
+    return calling.result().model_dump(mode="json", exclude_defaults=True)
 
 
 @route("POST", "/jobs")
@@ -223,7 +245,7 @@ async def reject(daemon: Daemon, request: Request) -> Any:
 
 @route("POST", "/changes/{id}/cancel")
 async def cancel_change(daemon: Daemon, request: Request) -> Any:
-    return views.change_brief(daemon, daemon.answers.cancel(request.path_params["id"]))
+    return views.change_brief(daemon, await daemon.answers.cancel(request.path_params["id"]))
 
 
 @route("GET", "/changes/{id}/undo")

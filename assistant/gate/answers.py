@@ -37,7 +37,9 @@ class Answers:
     def reject(self, id: str, reason: str | None) -> Entry:
         return self._changes.move(id, "rejected", reason or None)
 
-    def cancel(self, id: str) -> Entry:
+    async def cancel(self, id: str) -> Entry:
+        if self._applier.interrupt(self._changes.get(id)):
+            return await self._applier.outcome(id)
         return self._applier.cancel(id, "The owner took it back before it started.")
 
     def inverse(self, id: str) -> Change:
@@ -65,8 +67,8 @@ class Answers:
         if inverse is None:
             raise EquerryError(
                 "invalid_state",
-                f"Change {id} cannot be undone: nothing takes back a sent mail or a command. "
-                "Make a new change to put things right.",
+                f"Change {id} cannot be undone: its preview said so. Make a new change to put "
+                "things right.",
             )
         self._scopes.require(OWNER, inverse)
         return inverse
@@ -74,7 +76,7 @@ class Answers:
     async def undo(self, id: str) -> Entry:
         """The undoing change as it ended; or, for a held send, the send itself, cancelled."""
         if self._changes.get(id).status == "approved":
-            return self.cancel(id)
+            return await self.cancel(id)
         inverse = self.inverse(id)
         with self._journal.transaction():
             entry = self._changes.add(inverse, OWNER, "undo", undoes=id)
@@ -106,7 +108,8 @@ class Answers:
                 self._applier.cancel(entry.id, f"{source} was removed.")
 
     def withdraw(self, job: str) -> None:
-        """Cancel those changes of a job that have not started."""
+        """Cancel those changes of a job that have not started, and stop its commands."""
         for entry in self._changes.of_job(job):
+            self._applier.interrupt(entry)
             if entry.status in ("proposed", "approved"):
                 self._applier.cancel(entry.id, "Its job ended.")

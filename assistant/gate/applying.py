@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from assistant.gate.scopes import Scopes
@@ -12,6 +14,7 @@ from assistant.supervisor import Lost, Supervisor
 from capabilities import wire
 from capabilities.changes import Part, Receipt, outcome_of
 from capabilities.errors import EquerryError
+from capabilities.grants import Scope
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +40,27 @@ class Applier:
         return self._changes.get(id)
 
     def cancel(self, id: str, reason: str) -> Entry:
-        """Raises if it is too late: once a change has started, it runs to its end."""
+        """Raises if it is too late: a change that has started can at most be interrupted."""
         entry = self._changes.move(id, "cancelled", reason)
         if task := self._tasks.get(id):
             task.cancel()
         return entry
+
+    def interrupt(self, entry: Entry) -> bool:
+        """Stop the command that a started change is running. False if it is running none."""
+        part = entry.change.parts[len(entry.receipts) - 1]
+
+        async def tell() -> None:
+            with suppress(EquerryError):
+                nothing = wire.Context(scope=Scope())
+                await self._supervisor.ask(
+                    part.server, wire.INTERRUPT, part.model_dump(mode="json"), nothing
+                )
+
+        running = entry.status == "started" and part.server == "shell"
+        if running and f"stop {entry.id}" not in self._tasks:
+            self._launch(f"stop {entry.id}", tell())
+        return running
 
     def recover(self) -> None:
         """After a restart. A yes that was not yet used is asked for again, not assumed."""
@@ -119,7 +138,11 @@ class Applier:
             scope = self._scopes.of(entry.caller, part.server)
             context = wire.Context(scope=scope, earlier=earlier)
             response = await self._supervisor.processes[part.server].request(
-                wire.APPLY, part.model_dump(mode="json"), context, APPLY_SECONDS
+                wire.APPLY,
+                part.model_dump(mode="json"),
+                context,
+                APPLY_SECONDS + part.payload.get("seconds", 0),
+                partial(self._journal.events.output, entry.job),
             )
             return Receipt(**response.checked())
         except Lost:
@@ -129,7 +152,11 @@ class Applier:
 
     async def _check(self, entry: Entry, part: Part) -> Receipt:
         try:
-            context = wire.Context(scope=self._scopes.of(entry.caller, part.server))
+            before = zip(entry.change.parts, self._changes.get(entry.id).settled, strict=False)
+            earlier = next((done.output for one, done in before if one.target == part.after), {})
+            context = wire.Context(
+                scope=self._scopes.of(entry.caller, part.server), earlier=earlier
+            )
             response = await self._supervisor.ask(
                 part.server, wire.CHECK, part.model_dump(mode="json"), context
             )

@@ -3,13 +3,14 @@
 import asyncio
 import difflib
 import time
+from functools import partial
 from typing import Any, Literal
 
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
-from assistant.supervisor import SERVERS, Response, Supervisor
+from assistant.supervisor import READ_SECONDS, SERVERS, Response, Supervisor
 from capabilities import wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
@@ -76,7 +77,7 @@ class Gate:
         change = None
         try:
             spec = await self._find(caller, tool)
-            response = await self._relay(caller, spec, arguments, sources)
+            response = await self._relay(caller, spec, arguments, sources, job_id)
             value, change = response.checked(), response.reply.change
             if change:
                 self._admit(caller, spec, change, job_id)
@@ -120,14 +121,21 @@ class Gate:
         raise EquerryError("not_found", f"There is no tool {tool[:100]!r}. {advice}")
 
     async def _relay(
-        self, caller: Caller, spec: wire.ToolSpec, arguments: dict[str, Any], sources: set[str]
+        self,
+        caller: Caller,
+        spec: wire.ToolSpec,
+        arguments: dict[str, Any],
+        sources: set[str],
+        job: str | None,
     ) -> Response:
         """Pass the call on under the caller's scope, adding to `sources` all that it drew on."""
 
         async def ask(server: str, name: str, given: dict[str, Any]) -> Response:
             context = wire.Context(scope=self._scopes.of(caller, server), files=files)
             require(context.scope, server, "read")
-            response = await self._supervisor.ask(server, name, given, context)
+            seconds = spec.traits.seconds or READ_SECONDS
+            on_output = partial(self._journal.events.output, job)
+            response = await self._supervisor.ask(server, name, given, context, seconds, on_output)
             sources.update(response.reply.sources)
             return response
 

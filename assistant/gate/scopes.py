@@ -60,9 +60,9 @@ class Scopes:
             addresses=tuple(each for s in mail for each in s.addresses if server == "calendar"),
             working_hours=config.working_hours,
             search_model=config.search_model,
-            models=str(self._home.models),
+            models=str(self._home.data / "models"),
             undo_bytes=config.undo.bytes,
-            unsandboxed=config.shell_without_sandbox,
+            shell=config.shell,
         )
 
 

@@ -77,6 +77,10 @@ class Events:
     def progress(self, text: str, done: int, total: int, unit: str = "bytes") -> None:
         self.announce(Event("progress", {"text": text, "done": done, "total": total, "unit": unit}))
 
+    def output(self, job: str | None, text: str) -> None:
+        """What a command prints while it runs. The journal gets it with the result."""
+        self.announce(Event("output", {"text": text}, job))
+
     def announce(self, event: Event) -> None:
         for listener in list(self.listeners):
             listener(event)

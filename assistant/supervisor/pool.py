@@ -48,10 +48,11 @@ class Supervisor:
         arguments: dict[str, Any],
         context: wire.Context,
         seconds: float | None = READ_SECONDS,
+        on_output: Callable[[str], None] | None = None,
     ) -> Response:
         """For requests that change nothing, and so may be repeated if the server dies on them."""
         return await _twice(
-            partial(self.processes[server].request, name, arguments, context, seconds)
+            partial(self.processes[server].request, name, arguments, context, seconds, on_output)
         )
 
     async def stop(self) -> None:

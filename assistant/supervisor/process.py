@@ -108,10 +108,16 @@ class ServerProcess:
             return client
 
     async def request(
-        self, name: str, arguments: dict[str, Any], context: wire.Context, seconds: float | None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        context: wire.Context,
+        seconds: float | None,
+        on_output: Callable[[str], None] | None = None,
     ) -> Response:
         """Send one request, once."""
-        return await self._send(await self.configure(), name, arguments, context, seconds)
+        client = await self.configure()
+        return await self._send(client, name, arguments, context, seconds, on_output)
 
     async def stop(self) -> None:
         if self._keeper:
@@ -125,9 +131,15 @@ class ServerProcess:
         arguments: dict[str, Any],
         context: wire.Context,
         seconds: float | None,
+        on_output: Callable[[str], None] | None = None,
     ) -> Response:
+        async def hear(progress: float, total: float | None, message: str | None) -> None:
+            if on_output and message:
+                on_output(message)
+
         meta = cast(Any, {wire.META: context.model_dump(mode="json")})
-        result = await self._watched(client, client.call_tool(name, arguments, meta=meta), seconds)
+        calling = client.call_tool(name, arguments, progress_callback=hear, meta=meta)
+        result = await self._watched(client, calling, seconds)
         words = "".join(getattr(block, "text", "") for block in result.content)
         if wire.META not in (result.meta or {}):
             raise Lost(words)

@@ -1,1 +1,1 @@
-"""The files server: list, search, read, write, edit, move and trash in granted folders."""
+"""The files server: find, read and change files in granted folders."""

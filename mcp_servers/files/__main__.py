@@ -1,5 +1,7 @@
-from mcp_servers.files import editing, reading
+from mcp_servers.files import creating, editing, listing, moving, reading, searching
 from mcp_servers.files.server import Files
 from mcp_servers.kit.stdio import serve
 
-serve("files", Files, reading.toolbox, editing.toolbox)
+_MODULES = (searching, listing, reading, editing, moving, creating)
+
+serve("files", Files, *(module.toolbox for module in _MODULES))

@@ -6,8 +6,7 @@ from pathlib import Path
 from capabilities.changes import Change, Part
 from capabilities.grants import Scope
 from capabilities.text import inert_name
-from mcp_servers.files import diff
-from mcp_servers.kit import paths
+from mcp_servers.kit import diff, paths
 from mcp_servers.kit.blobs import Blobs
 
 
@@ -60,16 +59,19 @@ def restoring(trashed: Part) -> Part:
     return trashed.model_copy(update={"action": "restore", "payload": payload})
 
 
-def listing(summary: str, parts: list[Part]) -> Change:
+def listing(summary: str, parts: list[Part], warnings: tuple[str, ...] = ()) -> Change:
     return Change(
         summary=summary,
         preview="\n".join(inert_name(describe(part)) for part in parts),
         parts=tuple(parts),
+        warnings=warnings,
     )
 
 
 def describe(part: Part) -> str:
     whole = " and everything in it" * (part.version or "").startswith("tree:")
+    if not part.undoable:
+        return f"Delete {part.target}{whole} for good"
     return {
         "move": f"Move {part.target}{whole} to {part.payload.get('to')}",
         "trash": f"Put {part.target}{whole} in Equerry's trash",

@@ -1,6 +1,5 @@
-"""The tools that propose to write, edit, move and trash files."""
+"""The tools that propose to write and edit text files."""
 
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -8,23 +7,17 @@ from typing import Annotated
 
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
-from capabilities.text import count
-from mcp_servers.files import changes, disk, locate
+from mcp_servers.files import changes, locate, moving, patches, placing
 from mcp_servers.files.reading import FilePath
-from mcp_servers.files.server import Files, refuse_if_anchored
-from mcp_servers.kit import decoding, paths
-from mcp_servers.kit.tools import Call, Strings, Toolbox, about
+from mcp_servers.files.server import Files
+from mcp_servers.kit import decoding, disk, documents, paths, undo_store
+from mcp_servers.kit.tools import Call, Toolbox, about
 
 MAX_WRITE_BYTES = 5_000_000
-MAX_PATHS = 1000
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
 toolbox = Toolbox()
-
-FilePaths = Annotated[
-    Strings, about("Paths or names", copies="path", min_length=1, max_length=MAX_PATHS)
-]
 
 
 @toolbox.tool(
@@ -64,11 +57,7 @@ def files_edit(
 ) -> Change:
     """Replace one piece of text in a file."""
     target = locate.existing(call, "change", path)
-    with disk.explained(target):
-        data = disk.read(target, MAX_WRITE_BYTES)
-    saved = decoding.read_saved(data)
-    if saved is None or saved.mark + saved.stored.encode(saved.encoding, "replace") != data:
-        raise EquerryError("invalid_argument", f"{target} is not plain text. Edit it in its app.")
+    data, saved = _editable(target)
     # The edit is made in the text as stored, so that no other line end or accent changes.
     stored = saved.stored
     forms = {unicodedata.normalize(form, decoding.unix_lines(old)) for form in ("NFC", "NFD")}
@@ -85,6 +74,90 @@ def files_edit(
     return _writing(files, call, target, data, _in_encoding(saved, edited))
 
 
+@toolbox.tool(
+    "change",
+    "Append to a file",
+    cues=("append", "a line", "bottom of", "the end of", "to my list", "to the list"),
+    examples={"Append milk to shopping.txt.": {"path": "shopping.txt", "text": "milk"}},
+)
+def files_append(
+    files: Files,
+    call: Call,
+    path: FilePath,
+    text: Annotated[str, about("The lines to add", min_length=1)],
+) -> Change:
+    """Add lines at the end of a text file."""
+    try:
+        target = locate.existing(call, "change", path)
+    except EquerryError as error:
+        if error.code != "not_found":
+            raise
+        target = locate.destination(call, path)
+    data, saved = _editable(target)
+    unended = saved.text[-1:] not in ("", "\n") and not text.startswith(("\n", "\r"))
+    lines = "\n" * unended + decoding.unix_lines(text).removesuffix("\n") + "\n"
+    added = saved.stored + lines.replace("\n", saved.line_end)
+    return _writing(files, call, target, data, _in_encoding(saved, added))
+
+
+@toolbox.tool("change", "Apply a patch", cues=("patch", "diff "))
+def files_patch(
+    files: Files,
+    call: Call,
+    patch: Annotated[str, about("A unified diff of one or more files", max_length=MAX_WRITE_BYTES)],
+    path: Annotated[str | None, about("The file, or the folder that its names start in")] = None,
+) -> Change:
+    """Apply a unified diff to text files."""
+    start = locate.existing(call, "change", path) if path else None
+    each: dict[Path, Change] = {}
+    for one in patches.parse(patch):
+        target = _patched(call, one, start)
+        if target in each:
+            raise EquerryError("invalid_argument", f"{target} comes twice. Give it one header.")
+        data, saved = _editable(target)
+        if one.old is None and data is not None:
+            raise placing.taken(target)
+        text = patches.applied(one, saved, target)
+        if one.new is None and data is not None and not text:
+            part = changes.trashing(call.scope, target, disk.version(target), [])
+            each[target] = changes.listing(f"Trash {target}", [part])
+        else:
+            each[target] = _writing(files, call, target, data, _in_encoding(saved, text))
+    return Change(
+        summary=f"Patch {moving.named(list(each))}",
+        preview="\n".join(change.preview for change in each.values()),
+        format="diff",
+        parts=tuple(part for change in each.values() for part in change.parts),
+        warnings=tuple(dict.fromkeys(w for change in each.values() for w in change.warnings)),
+    )
+
+
+def _patched(call: Call, patch: patches.Patch, start: Path | None) -> Path:
+    if start and start.is_file():
+        return start
+    name = patch.new or patch.old
+    if not name:
+        raise EquerryError("invalid_argument", "The patch names no file. Pass `path`.")
+    if (patch.old or "a/").startswith("a/") and (patch.new or "b/").startswith("b/"):
+        name = name[2:]
+    name = str(start / name) if start else name
+    return (
+        locate.destination(call, name)
+        if patch.old is None
+        else locate.existing(call, "change", name)
+    )
+
+
+def _editable(target: Path) -> tuple[bytes | None, decoding.Saved]:
+    """A file's bytes, or None if it is missing, and its text, which gives those bytes back."""
+    with disk.explained(target):
+        data = disk.read(target, MAX_WRITE_BYTES) if target.exists() else None
+    saved = decoding.read_saved(data or b"")
+    if not saved or saved.mark + saved.stored.encode(saved.encoding, "replace") != (data or b""):
+        raise EquerryError("invalid_argument", f"{target} is not plain text. Edit it in its app.")
+    return data, saved
+
+
 def _in_encoding(saved: decoding.Saved, text: str) -> bytes:
     if "\0" in text:
         raise EquerryError("invalid_argument", "Text cannot hold a NUL character. Leave it out.")
@@ -99,7 +172,8 @@ def _in_encoding(saved: decoding.Saved, text: str) -> bytes:
 
 
 def _writing(files: Files, call: Call, target: Path, old: bytes | None, new: bytes) -> Change:
-    if target.suffix.lower() in (".pdf", ".docx", ".xlsx"):
+    paths.require_creatable(call.scope, target)
+    if documents.is_binary_format(target.name):
         raise EquerryError(
             "invalid_argument", f"Text would not make a valid {target.suffix}. Use .md or .txt."
         )
@@ -107,69 +181,9 @@ def _writing(files: Files, call: Call, target: Path, old: bytes | None, new: byt
         raise EquerryError("already_done", f"{target} has that text already. Nothing is needed.")
     if len(new) > MAX_WRITE_BYTES:
         raise EquerryError("too_large", "The text is over the limit of 5 MB. Split it.")
-    return changes.writing(call.scope, files.blobs, target, old, new)
-
-
-@toolbox.tool("change", "Move or rename")
-def files_move(
-    files: Files,
-    call: Call,
-    sources: FilePaths,
-    destination: Annotated[str, about("A folder (end a new one with /), or the new name")],
-) -> Change:
-    """Move or rename files."""
-    origins = _movable(call, sources)
-    place = _place(call, list(origins), destination)
-    into = place.is_dir() or destination.endswith("/") or len(origins) > 1
-    ends = [place / origin.name if into else place for origin in origins]
-    for origin, end in zip(origins, ends, strict=True):
-        if os.path.lexists(end) or ends.count(end) > 1 or (into and place.is_file()):
-            raise EquerryError("invalid_state", f"{end} is taken. Choose another name.")
-        if end.is_relative_to(origin):
-            raise EquerryError(
-                "invalid_argument", f"{origin} cannot go inside itself. Pick another."
-            )
-    parts = [
-        changes.moving(call.scope, origin, end, version, [])
-        for (origin, version), end in zip(origins.items(), ends, strict=True)
-    ]
-    change = changes.listing(f"Move {_named(origins)} to {place}", parts)
-    private = [root for root, source in files.setup.sources.items() if source.local_only]
-    if not any(map(place.is_relative_to, private)) and any(
-        origin.is_relative_to(root) for origin in origins for root in private
-    ):
-        warning = "This leaves a local-only folder, so a remote model could then read it."
-        return change.model_copy(update={"warnings": (warning,)})
-    return change
-
-
-@toolbox.tool("change", "Move to the trash")
-def files_trash(files: Files, call: Call, paths: FilePaths) -> Change:
-    """Delete files, by moving them to the trash."""
-    doomed = _movable(call, paths)
-    parts = [changes.trashing(call.scope, path, version, []) for path, version in doomed.items()]
-    return changes.listing(f"Trash {_named(doomed)}", parts)
-
-
-def _place(call: Call, origins: list[Path], destination: str) -> Path:
-    """A bare name renames one item where it is, unless a granted folder has a folder so named."""
-    named = paths.readings(call.scope, "change", destination)
-    if len(origins) == 1 and "/" not in destination and not any(map(os.path.isdir, named)):
-        destination = str(origins[0].parent / destination)
-    return locate.destination(call, destination)
-
-
-def _movable(call: Call, names: list[str]) -> dict[Path, str | None]:
-    """Each path with its version. One inside another named folder goes along with that folder."""
-    found = dict.fromkeys(locate.existing(call, "change", name, follow=False) for name in names)
-    versions = {}
-    for path in found:
-        refuse_if_anchored(call.scope, path)
-        if not any(parent in found for parent in path.parents):
-            with disk.explained(path):
-                versions[path] = disk.version(path)
-    return versions
-
-
-def _named(items: dict[Path, str | None]) -> str:
-    return str(next(iter(items))) if len(items) == 1 else count(len(items), "item")
+    change = changes.writing(call.scope, files.blobs, target, old, new)
+    if old is None or len(old) <= files.setup.undo_bytes:
+        return change
+    part = change.parts[0].model_copy(update={"undoable": False})
+    warning = undo_store.too_big(len(old), files.setup.undo_bytes)
+    return change.model_copy(update={"parts": (part,), "warnings": (*change.warnings, warning)})

@@ -1,13 +1,20 @@
 """Finds the file that a caller means, forgivingly, and only inside the scope."""
 
 import os
+import re
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from capabilities.errors import EquerryError
 from capabilities.grants import Access
-from mcp_servers.files.catalog import walk
-from mcp_servers.kit import paths, words
+from mcp_servers.files import walking
+from mcp_servers.kit import disk, paths, words
 from mcp_servers.kit.tools import Call
+
+MAX_PATHS = 1000
+
+_WILD = re.compile(r"[*?\[]")
 
 
 def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> Path:
@@ -16,6 +23,10 @@ def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> P
     found = [path for path in readings if os.path.lexists(path)]
     if not found and not text.startswith(("/", "~")):
         found = _by_name(call, text)
+    for path in () if found else readings:
+        # A folder that the system denies would otherwise seem to lack the file.
+        with disk.explained(path), suppress(FileNotFoundError, NotADirectoryError):
+            os.lstat(path)
     if not found:
         raise EquerryError(
             "not_found", f"There is no {text} in the granted folders. Search or list to find it."
@@ -23,9 +34,63 @@ def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> P
     return _only(call, access, text, found)
 
 
-def destination(call: Call, text: str) -> Path:
+def folders(call: Call, text: str | None) -> list[Path]:
+    """The folder or file named, or else every granted one."""
+    if text and text != ".":
+        return [existing(call, "read", text)]
+    granted = [Path(root) for root in call.scope.read if not paths.is_hidden(call.scope, root)]
+    for root in granted:
+        disk.require_unlinked(root)
+    return granted
+
+
+def several(call: Call, access: Access, texts: list[str]) -> list[Path]:
+    """Paths or patterns. One inside another that is named goes along with that one."""
+    found: dict[Path, None] = {}
+    for text in texts:
+        try:
+            found[existing(call, access, text, follow=False)] = None
+        except EquerryError as error:
+            matched = error.code == "not_found" and _WILD.search(text) and _globbed(call, text)
+            if not matched:
+                raise
+            found |= {_only(call, access, text, [path]): None for path in matched}
+        if len(found) > MAX_PATHS:
+            raise EquerryError(
+                "too_large", f"That is over {MAX_PATHS:,} items. Take fewer at once."
+            )
+    return [path for path in found if not any(parent in found for parent in path.parents)]
+
+
+def matches(path: str, folder: Path, pattern: str | None) -> bool:
+    """Whether a path below `folder` has a name like `pattern`, or containing it."""
+    if not pattern:
+        return True
+    wanted = words.fold(pattern).removeprefix("**/")
+    if not _WILD.search(wanted):
+        wanted = f"*{wanted}*"
+    relative = path[len(str(folder)) :].lstrip("/")
+    name = words.fold(relative if "/" in wanted else os.path.basename(path))
+    return fnmatchcase(name, wanted) or fnmatchcase(name, wanted.replace("**/", ""))
+
+
+def _globbed(call: Call, text: str) -> list[Path]:
+    """A pattern in the last step matches in that folder; after `**/`, below it too."""
+    above, _, name = text.rpartition("/")
+    deep, found = above.endswith("**"), set()
+    for folder in folders(call, above.removesuffix("**").rstrip("/")):
+        with disk.explained(folder):
+            top = os.scandir(folder) if folder.is_dir() else ()
+            for entry in walking.walk(folder, call.scope) if deep else top:
+                shown = not walking.skipped(entry.name) and walking.visible(entry.path, call.scope)
+                if shown and fnmatchcase(words.fold(entry.name), words.fold(name)):
+                    found.add(Path(entry.path))
+    return sorted(found)
+
+
+def destination(call: Call, text: str, *, follow: bool = True) -> Path:
     """Where to write or move to. It need not exist."""
-    readings = _granted(call, "change", text, True)
+    readings = _granted(call, "change", text, follow)
     path = _only(call, "change", text, [p for p in readings if os.path.lexists(p)] or readings)
     paths.check_new(path)
     return path
@@ -51,11 +116,13 @@ def _granted(call: Call, access: Access, text: str, follow: bool) -> list[Path]:
 
 def _by_name(call: Call, text: str) -> list[Path]:
     ending = "/" + words.fold(text.strip("/"))
+    last = ending.rpartition("/")[2]
     found = {
         Path(entry.path)
         for root in call.scope.read
-        for entry in walk(Path(root), call.scope)
-        if not entry.is_symlink()
+        for entry in walking.walk(Path(root), call.scope)
+        if words.fold(entry.name).startswith(last)
+        and not entry.is_symlink()
         and any(
             words.fold(p).endswith(ending) for p in (entry.path, os.path.splitext(entry.path)[0])
         )

@@ -1,50 +1,70 @@
 """Applies changes to files, and reads back what happened."""
 
 import os
+import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
+from zoneinfo import ZoneInfo
 
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.text import count, size
-from capabilities.wire import FileRef, Probe, Setup
-from mcp_servers.files import changes, disk, locate
+from capabilities.wire import FileRef, Probe, Progress, Setup
+from mcp_servers.files import changes, locate
+from mcp_servers.files.applying import Applying, stale
 from mcp_servers.files.catalog import Catalog
-from mcp_servers.kit import paths
+from mcp_servers.kit import disk, paths
 from mcp_servers.kit.index import drop_other_indexes
+from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
 
 # Two changes to one file must not both pass the version check.
 _applying = threading.Lock()
+_INTERRUPTED = "It was interrupted; ask for it again."
 
 
 class Files(Server):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        drop_other_indexes(self.data, setup.sources)
-        self.catalogs = {root: Catalog(root, self.data, setup.protected) for root in setup.sources}
+        # A search takes the interpreter's lock many times, and would wait for indexing each time.
+        sys.setswitchinterval(0.0005)
+        self.catalogs: dict[str, Catalog] = {}
+        self.meaning = Meaning(setup)
+        self.reconfigured(setup)
 
-    def close(self) -> None:
-        for catalog in self.catalogs.values():
-            catalog.refresh.close()
-            catalog.index.close()
+    def reconfigured(self, setup: Setup) -> Self:
+        """Adding one folder does not interrupt the indexing of another."""
+        self.setup, self.zone = setup, ZoneInfo(setup.zone)
+        for root in self.catalogs.keys() - setup.sources:
+            self.catalogs[root].close()
+        self.catalogs = {
+            root: self.catalogs.get(root) or Catalog(root, self.data, setup.protected)
+            for root in setup.sources
+        }
+        self.meaning.configure(setup)
+        self.meaning.follow([catalog.index for catalog in self.catalogs.values()])
+        drop_other_indexes(self.data, setup.sources)
+        return self
 
     def probe(self, probe: Probe) -> str:
         folder = Path(probe.name)
-        if not folder.is_dir():
-            raise EquerryError(
-                "not_found", f"{folder} is not a folder. Create it, or name another."
-            )
         if paths.is_hidden(Scope(hidden=self.setup.protected), folder):
             raise EquerryError("denied", f"{folder} is Equerry's own. Choose another folder.")
-        with disk.explained(folder):
-            return count(len(os.listdir(folder)), "item")
+        with disk.explained(folder), suppress(FileNotFoundError, NotADirectoryError):
+            found = "a file" if folder.is_file() else count(len(os.listdir(folder)), "item")
+            known = self.catalogs.get(probe.name)
+            return ". ".join([found, *known.caveats(), self.meaning.state()] if known else [found])
+        raise EquerryError("not_found", f"{folder} is not a folder. Create it, or name another.")
 
     def sync(self, call: Call, source: str) -> str:
-        self.catalogs[source].refresh.now()
-        return count(self.catalogs[source].index.count(), "file")
+        return self.catalogs[source].sync()
+
+    def progress(self, source: str) -> Progress:
+        return self.catalogs[source].progress
 
     def fetch(self, call: Call, path: str) -> FileRef:
         found = locate.existing(call, "read", path)
@@ -53,13 +73,24 @@ class Files(Server):
         return FileRef(path=str(found), blob=self.blobs.put(data), size=len(data))
 
     def apply(self, call: Call, part: Part) -> Receipt:
+        if part.action == "plan":
+            return self._plan(call, part, act=True)
         origin, to = self._ends(call.scope, part)
         with _applying:
             with disk.explained(origin):
-                if disk.version(origin) != part.version:
-                    return _stale(f"{origin} has changed since the preview")
+                if (version := disk.version(origin)) is None and part.action == "restore":
+                    raise EquerryError(
+                        "not_found",
+                        f"{to} has left the undo store, which has limits on age and size. Restore "
+                        "it from a backup.",
+                    )
+                if version != part.version:
+                    return stale(f"{origin} has changed since the preview")
                 if to != origin and disk.version(to) is not None:
-                    return _stale(f"{to} exists now")
+                    return stale(f"{to} exists now")
+                if part.action == "write" and part.version:
+                    # The copy made for the preview may be old enough to be pruned.
+                    self.blobs.put(disk.read(origin))
             cause = "The change did not take."
             try:
                 with disk.explained(origin):
@@ -72,23 +103,40 @@ class Files(Server):
             return self._read_back(call.scope, part, cause)
 
     def check(self, call: Call, part: Part) -> Receipt:
+        if part.action == "plan":
+            return self._plan(call, part, act=False)
         with _applying:
             disk.discard_draft(self._ends(call.scope, part)[1])
-            return self._read_back(call.scope, part, "It was interrupted; ask for it again.")
+            return self._read_back(call.scope, part, _INTERRUPTED)
+
+    def _plan(self, call: Call, part: Part, *, act: bool) -> Receipt:
+        # The plan of a command that ran after the yes comes with that command's receipt.
+        if not (plan := (call.earlier if part.after else part.payload).get("plan")):
+            return Receipt(status="done", text="It left no file changes to apply.")
+        applying = Applying(self, call.scope, part, plan)
+        with _applying:
+            receipt = applying.apply() if act else applying.read_back(_INTERRUPTED)
+        self._notice([step.path for step in applying.steps])
+        return receipt
+
+    def _notice(self, changed: list[str]) -> None:
+        """The next search then waits for these, whether or not the watch has heard of them yet."""
+        for catalog in self.catalogs.values():
+            catalog.watch.notice(changed)
 
     def _ends(self, scope: Scope, part: Part) -> tuple[Path, Path]:
         """Where the content is, and where it goes. Both are checked against today's scope."""
         target, to = Path(part.target), Path(part.payload.get("to", part.target))
         for path in (target, to):
             paths.allowed(scope, "change", path)
-            refuse_if_anchored(scope, path)
+            if part.action != "write":
+                paths.refuse_if_anchored(scope, path)
         slot = self.data / "trash" / part.payload.get("slot", "") / target.name
         return {"trash": (target, slot), "restore": (slot, target)}.get(part.action, (target, to))
 
     def _read_back(self, scope: Scope, part: Part, cause: str) -> Receipt:
         origin, to = self._ends(scope, part)
-        for catalog in self.catalogs.values():
-            catalog.refresh.expire()
+        self._notice([str(origin), str(to)])
         at_origin = disk.version(origin)
         if part.action == "write":
             happened, untouched = at_origin == part.payload["blob"], at_origin == part.version
@@ -107,7 +155,13 @@ class Files(Server):
         if not happened:
             return Receipt(status="failed", text=f"{part.target} is unchanged. {cause}")
         text, inverse = self._account(scope, part)
-        return Receipt(status="done", text=text, output={"path": part.target}, inverse=inverse)
+        if part.action == "trash" and not part.undoable:
+            disk.erase(to.parent)
+            text = f"Deleted {part.target} for good."
+        output = {"path": part.target}
+        return Receipt(
+            status="done", text=text, output=output, inverse=inverse if part.undoable else None
+        )
 
     def _account(self, scope: Scope, part: Part) -> tuple[str, Change]:
         """What a finished part did, and the change that takes it back."""
@@ -128,17 +182,3 @@ class Files(Server):
         else:
             text, back = f"Restored {path}.", changes.trashing(scope, path, part.version, created)
         return text, changes.listing(changes.describe(back), [back])
-
-
-def refuse_if_anchored(scope: Scope, path: Path) -> None:
-    """Moving a folder would take a grant's root with it, or bring hidden files into view."""
-    if paths.holds_hidden(scope, path) or any(Path(r).is_relative_to(path) for r in scope.read):
-        raise EquerryError(
-            "denied",
-            f"{path} is or holds a granted or protected folder, and must stay where it is. "
-            "Name the files inside it.",
-        )
-
-
-def _stale(cause: str) -> Receipt:
-    return Receipt(status="stale", text=f"{cause}, so it was left alone. Look, and ask again.")

@@ -1,10 +1,12 @@
 """Bytes frozen by hash: what a preview showed is what gets written or sent."""
 
 import hashlib
+import io
 import os
 import re
 import tempfile
 from pathlib import Path
+from typing import BinaryIO
 
 from capabilities.errors import EquerryError
 
@@ -14,32 +16,55 @@ def digest(data: bytes) -> str:
 
 
 class Blobs:
+    """Storing or opening a blob renews its age, by which the undo store is pruned."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
 
     def put(self, data: bytes) -> str:
         """Store `data` durably and return its name."""
-        name = digest(data)
-        if not (self._folder / name).exists():
-            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-                draft.write(data)
-                draft.flush()
-                os.fsync(draft.fileno())
-            os.replace(draft.name, self._folder / name)
+        return self.put_file(io.BytesIO(data))
+
+    def put_file(self, file: BinaryIO, *, durable: bool = True) -> str:
+        """What can be proposed again need not be `durable`: damage is noticed on opening."""
+        hashed = hashlib.sha256()
+        descriptor, draft = tempfile.mkstemp(dir=self._folder)
+        try:
+            with open(descriptor, "wb") as copy:
+                while chunk := file.read(1 << 20):
+                    hashed.update(chunk)
+                    copy.write(chunk)
+                copy.flush()
+                # Whatever stands under this name may be the only copy of an old file.
+                if durable or (self._folder / hashed.hexdigest()).exists():
+                    os.fsync(descriptor)
+            os.replace(draft, self._folder / hashed.hexdigest())
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        if durable:
             folder = os.open(self._folder, os.O_RDONLY)
             try:
                 os.fsync(folder)
             finally:
                 os.close(folder)
-        return name
+        return hashed.hexdigest()
 
     def get(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return file.read()
+
+    def open(self, name: str) -> BinaryIO:
         path = self._folder / name
         if re.fullmatch("[0-9a-f]{64}", name) and path.exists():
-            data = path.read_bytes()
-            if digest(data) == name:
-                return data
+            file = path.open("rb")
+            if hashlib.file_digest(file, "sha256").hexdigest() == name:
+                os.utime(path)
+                file.seek(0)
+                return file
+            file.close()
         raise EquerryError(
-            "not_found", "The content stored for this change is gone or damaged. Propose it again."
+            "not_found",
+            "The content stored for this change is damaged, or has left the undo store, which has "
+            "limits on age and size. Make a new change, or restore it from a backup.",
         )

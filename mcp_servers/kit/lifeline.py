@@ -6,14 +6,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 _VARIABLE = "EQUERRY_LIFELINE"
 _PR_SET_PDEATHSIG = 1
 _LONGEST_LINE = 256 * 1024 * 1024
-
-last_acts: list[Callable[[], object]] = []
 
 
 @cache
@@ -55,8 +53,6 @@ def hold() -> None:
 
 def leave() -> None:
     """In the child: exit now, without waiting for threads that may be blocked."""
-    for act in list(last_acts):
-        act()
     os._exit(0)
 
 

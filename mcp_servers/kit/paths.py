@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from pathlib import Path
 
+from capabilities import guarded
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.text import inert_name
@@ -23,11 +24,48 @@ def is_resolved(path: Path | str) -> bool:
     return os.path.realpath(path) == str(path)
 
 
-def roots_of(scope: Scope, access: Access, path: Path) -> list[str]:
-    """The granted folders that hold `path`, whose links must be resolved already."""
+def roots_of(scope: Scope, access: Access, path: Path | str) -> list[str]:
+    """The granted folders that reach `path`, whose links must be resolved already."""
     if is_hidden(scope, path):
         return []
-    return [root for root in scope.sources(access) if path.is_relative_to(root)]
+    held = [root for root in scope.sources(access) if within(path, root)]
+    return [root for root in held if guarded.reaches(root, str(path))]
+
+
+def within(path: Path | str, folder: Path | str) -> bool:
+    return f"{path}/".startswith(str(folder).rstrip("/") + "/")
+
+
+def writing_scope(scope: Scope) -> Scope:
+    """For another server: the files that this caller may ask to change."""
+    return Scope(read=scope.writable, change=scope.writable, hidden=scope.hidden)
+
+
+def refuse_if_anchored(scope: Scope, path: Path) -> None:
+    """Moving a folder would take a grant's root with it, or bring hidden files into view."""
+    if holds_hidden(scope, path) or any(within(root, path) for root in scope.read):
+        raise EquerryError(
+            "denied",
+            f"{inert_name(path)} is or holds a granted or protected folder, and must stay where "
+            "it is. Name the files inside it.",
+        )
+
+
+def require_creatable(scope: Scope, path: Path, *, folder: bool = False) -> None:
+    """Raises unless the caller may put content of its own choice at `path`."""
+    root, name = allowed(scope, "change", path), str(path)
+    steers = guarded.steers_git(name) or (guarded.must_be_folder(name) and not folder)
+    if steers and root != name:
+        raise _guarded(name, "change")
+
+
+def _guarded(path: str, access: Access) -> EquerryError:
+    name, write = inert_name(path), " --write" * (access == "change")
+    return EquerryError(
+        "denied",
+        f"{name} can hold keys or start programs, so it needs a grant that names it. The owner "
+        f"can give one with `equerry add folder {name}{write}`.",
+    )
 
 
 def allowed(scope: Scope, access: Access, path: Path) -> str:
@@ -35,17 +73,20 @@ def allowed(scope: Scope, access: Access, path: Path) -> str:
     roots = roots_of(scope, access, path)
     if roots:
         return max(roots, key=len)
+    inside = any(within(path, root) for root in scope.sources(access))
+    if inside and not is_hidden(scope, path):
+        raise _guarded(guarded.guard_of(str(path)) or str(path), access)
     if access == "change" and (readable := roots_of(scope, "read", path)):
         raise EquerryError(
             "denied",
-            f"{path} is granted for reading only. The owner can allow changes with "
+            f"{inert_name(path)} is granted for reading only. The owner can allow changes with "
             f"`equerry add folder {readable[0]} --write`.",
         )
     granted = ", ".join(scope.sources(access)) or "none"
     raise EquerryError(
         "denied",
-        f"{path} is outside the granted folders ({granted}). Use a path inside them; the owner "
-        "can grant another with `equerry add folder PATH`.",
+        f"{inert_name(path)} is outside the granted folders ({granted}). Use a path inside them; "
+        "the owner can grant another with `equerry add folder PATH`.",
     )
 
 
@@ -61,9 +102,9 @@ def readings(scope: Scope, access: Access, text: str, *, follow: bool = True) ->
     if path.is_absolute():
         starts = [path]
     else:
-        roots = [Path(root) for root in scope.sources(access)]
+        roots = [Path(root) for root in scope.sources(access) if os.path.isabs(root)]
         named = [root.parent / path for root in roots if path.parts[:1] == (root.name,)]
-        inside = [root / path for root in roots]
+        inside = [root / path for root in roots if not root.is_file()]
         starts = named + [p for p in inside if not named or os.path.lexists(p)]
     return list(dict.fromkeys(_resolved(_as_stored(start), follow) for start in starts))
 

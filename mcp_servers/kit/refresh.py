@@ -1,4 +1,4 @@
-"""Keeps an index current without making a search wait long for it."""
+"""Runs the scans of a folder without making a search wait long for one."""
 
 import logging
 import threading
@@ -15,9 +15,9 @@ _QUICK_SECONDS = 1.0
 
 
 class Refresh:
-    """Runs `work` in the background, one run at a time. `work` should stop when `closed` is set."""
+    """Runs `work` in the background, one run at a time."""
 
-    def __init__(self, source: str, work: Callable[[threading.Event], None]) -> None:
+    def __init__(self, source: str, work: Callable[[], None]) -> None:
         self._source = source
         self._work = work
         self._closed = threading.Event()
@@ -27,6 +27,9 @@ class Refresh:
         self._fresh_until = self._took = 0.0
         self.failure: EquerryError | None = None
 
+    def start(self) -> None:
+        self._wait(0)
+
     def now(self) -> None:
         """Wait for a run that starts after this call, and raise its failure."""
         self._wait(None)
@@ -35,14 +38,15 @@ class Refresh:
 
     def soon(self) -> str | None:
         """Refresh if that is due, wait a little, and say what a search might therefore miss."""
-        if time.monotonic() >= self._fresh_until and not self._wait(PATIENCE_SECONDS):
+        due = time.monotonic() >= self._fresh_until
+        return self.caveat(behind=due and not self._wait(PATIENCE_SECONDS))
+
+    def caveat(self, *, behind: bool) -> str | None:
+        if behind or not self._finished:
             return f"{self._source} is still being indexed, so results may be missing."
         if self.failure:
             return f"Results from {self._source} may be out of date: {self.failure.message}"
         return None
-
-    def expire(self) -> None:
-        self._fresh_until = 0.0
 
     def close(self) -> None:
         self._closed.set()
@@ -72,7 +76,7 @@ class Refresh:
 
     def _attempt(self) -> EquerryError | None:
         try:
-            self._work(self._closed)
+            self._work()
         except EquerryError as error:
             return error
         except Exception as error:

@@ -38,6 +38,9 @@ class Server(ABC):
     def check(self, call: Call, part: Part) -> Receipt:
         """Say whether an interrupted `apply` happened, without making it happen."""
 
+    def interrupt(self, part: Part) -> None:  # noqa: B027 - most parts are over in a moment
+        """Stop a part that is being applied, if it can be stopped. Its receipt then says so."""
+
     def sync(self, call: Call, source: str) -> str:
         """Return when searches of `source` are current."""
         return "nothing to index"

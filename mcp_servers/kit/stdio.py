@@ -1,12 +1,14 @@
 """Speaks MCP on standard input and output for one server."""
 
 import asyncio
+import itertools
 import json
 import logging
 import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
@@ -16,7 +18,7 @@ from mcp.server.stdio import stdio_server
 from capabilities import wire
 from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
-from capabilities.grants import require
+from capabilities.grants import Scope, require
 from mcp_servers.kit import lifeline
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Answer, Call, Tool, Toolbox
@@ -53,23 +55,37 @@ class _Endpoint:
     async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(tool) for tool in self._tools.values()])
 
-    async def _call(self, _: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        context = dict(params.meta or {}).get(wire.META)
-        return await asyncio.to_thread(self._answer, params.name, params.arguments or {}, context)
+    async def _call(self, mcp: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        loop, pieces = asyncio.get_running_loop(), itertools.count(1)
 
-    def _answer(self, name: str, arguments: dict[str, Any], context: Any) -> types.CallToolResult:
-        call = None
+        def emit(text: str) -> None:
+            report = mcp.session.report_progress(next(pieces), message=text)
+            # Waiting keeps the pieces in order, and ahead of the result.
+            with suppress(Exception):
+                asyncio.run_coroutine_threadsafe(report, loop).result(5)
+
+        call = Call(Scope(), emit=emit)
+        given = params.name, params.arguments or {}, dict(params.meta or {}).get(wire.META)
+        try:
+            return await asyncio.to_thread(self._answer, call, *given)
+        except asyncio.CancelledError:
+            call.cancelled.set()
+            raise
+
+    def _answer(
+        self, call: Call, name: str, arguments: dict[str, Any], context: Any
+    ) -> types.CallToolResult:
         try:
             if context is None:
                 raise EquerryError("denied", "This call has no scope. Call through Equerry's gate.")
             given = wire.Context.model_validate(context)
-            call = Call(given.scope, given.files, given.earlier)
+            call.scope, call.files, call.earlier = given.scope, given.files, given.earlier
             if name in self._tools:
                 return self._use(self._tools[name], call, arguments)
             return _result("", self._operate(name, call, arguments), _citing(call))
         except EquerryError as error:
             # A refusal can quote any source in scope, as when it lists candidates.
-            sources = call.scope.read if call else ()
+            sources = call.scope.read
             return _result(error.message, None, wire.Reply(sources=sources, error=error.to_json()))
         except Exception as error:
             log.exception("%s failed", name)
@@ -100,6 +116,9 @@ class _Endpoint:
             return server.progress(arguments["source"]).model_dump()
         if name == wire.FETCH:
             return server.fetch(call, arguments["path"]).model_dump(mode="json")
+        if name == wire.INTERRUPT:
+            server.interrupt(Part.model_validate(arguments))
+            return {}
         if name in (wire.APPLY, wire.CHECK):
             part = Part.model_validate(arguments)
             require(call.scope, self._name, "change", part.sources)

@@ -1,6 +1,7 @@
 """How a server declares its tools. A tool returns an answer or a `Change`, and changes nothing."""
 
 import inspect
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, TypeVar, get_type_hints
@@ -48,6 +49,9 @@ class Call:
     files: Mapping[str, FileRef] = field(default_factory=dict)
     earlier: Mapping[str, Any] = field(default_factory=dict)
     cited: set[str] = field(default_factory=set)
+    # Passes output on to the trace while the call lasts.
+    emit: Callable[[str], None] = lambda text: None
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class Tool:

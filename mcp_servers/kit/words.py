@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from itertools import islice
 
 MAX_TERMS = 64
@@ -115,6 +116,13 @@ def snippet(text: str, query: str, width: int) -> str:
         space = cut.rfind(" ", width - 40)
         cut = (cut[:space] if space > 0 else cut) + "…"
     return "…" * (start > 0) + cut
+
+
+def best_line(text: str, query: str) -> int:
+    """Which line of `text`, counted from 0, has the most of the query's words."""
+    spots = {(text.count("\n", 0, at), stem) for at, stem in _spots(text, query)}
+    lines = Counter(line for line, _ in sorted(spots))
+    return lines.most_common(1)[0][0] if lines else len(text) - len(text.lstrip("\n"))
 
 
 def _spots(text: str, query: str) -> list[tuple[int, str]]:

@@ -1,1 +1,1 @@
-"""The shell server: runs an approved command in a sandbox."""
+"""The shell server: rehearses a command in a sandbox, and proposes what it changed."""

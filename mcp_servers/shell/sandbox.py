@@ -1,66 +1,66 @@
-"""What a command may see, and the one interface to each platform's sandbox."""
+"""The one interface to each platform's sandbox."""
 
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit import disk
+from mcp_servers.shell import bubblewrap, seatbelt
+from mcp_servers.shell.view import View
 
+# Gives the arguments to put before a command so that it runs confined to the view, and the
+# descriptors that it must inherit.
+Sandbox = Callable[[View], AbstractContextManager[tuple[list[str], list[int]]]]
 
-@dataclass(frozen=True)
-class View:
-    """Besides system programs, a command sees only this. All paths are resolved."""
-
-    cwd: str
-    scratch: str
-    readable: tuple[str, ...] = ()
-    writable: tuple[str, ...] = ()
-    hidden: tuple[str, ...] = ()
-    network: bool = False
-
-
-# Gives the arguments to put before a command so that it runs confined to the view.
-Sandbox = Callable[[View], list[str]]
+_found: list[Sandbox] = []
 
 
 @contextmanager
-def scratch() -> Iterator[str]:
-    """A folder for one command's temporary files. On Linux it has a /tmp of its own."""
-    if sys.platform == "darwin":
-        with tempfile.TemporaryDirectory(prefix="equerry-command-") as folder:
-            yield str(Path(folder).resolve())
-    else:
+def scratch(*, own_tmp: bool = sys.platform == "linux") -> Iterator[str]:
+    """A folder for one command's temporary files. In bubblewrap it has a /tmp of its own."""
+    if own_tmp:
         yield "/tmp"
+        return
+    folder = Path(tempfile.mkdtemp(prefix="equerry-command-")).resolve()
+    try:
+        yield str(folder)
+    finally:
+        disk.erase(folder)
 
 
 def find() -> Sandbox:
-    """This platform's sandbox, tried once. Without one the shell is off."""
-    from mcp_servers.shell import bubblewrap, seatbelt
+    """This platform's sandbox, once it has been seen to work."""
+    if not _found:
+        module = seatbelt if sys.platform == "darwin" else bubblewrap
+        fault = "there is no sandbox"
+        if shutil.which(module.PROGRAM):
+            with scratch() as folder:
+                fault = trial(module.confined, View("/", folder), "true")
+        if fault:
+            raise EquerryError(
+                "unavailable",
+                f"The shell is off: {fault}. {module.HOW_TO_GET} Or, if you accept the risk, run "
+                "`equerry shell --without-sandbox`.",
+            )
+        _found.append(module.confined)
+    return _found[0]
 
-    module = seatbelt if sys.platform == "darwin" else bubblewrap
-    sandbox: Sandbox = module.arguments
-    if not shutil.which(module.PROGRAM):
-        raise EquerryError(
-            "unavailable", f"The shell is off: there is no sandbox. {module.HOW_TO_GET}"
-        )
-    with scratch() as folder:
-        trial = subprocess.run(
-            [*sandbox(View("/", folder)), "/bin/sh", "-c", "true"],
+
+def trial(sandbox: Sandbox, view: View, command: str) -> str:
+    """What went wrong, if anything."""
+    with sandbox(view) as (line, inherited):
+        done = subprocess.run(
+            [*line, "/bin/sh", "-c", command],
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            pass_fds=inherited,
             text=True,
-            timeout=20,
+            timeout=60,
             check=False,
         )
-    if trial.returncode:
-        raise EquerryError(
-            "unavailable",
-            f"The shell is off: the sandbox does not start ({trial.stderr.strip()[:200]}). "
-            f"{module.HOW_TO_GET}",
-        )
-    return sandbox
+    return f"the sandbox does not start ({done.stderr.strip()[:200]})" * bool(done.returncode)

@@ -1,8 +1,10 @@
 """The sandbox on macOS. Paths go in as parameters, so that none is ever read as profile text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from mcp_servers.shell.sandbox import View
+from mcp_servers.shell.view import View
 
 PROGRAM = "/usr/bin/sandbox-exec"
 HOW_TO_GET = "It needs /usr/bin/sandbox-exec, which comes with macOS."
@@ -24,6 +26,11 @@ _BASE = """(version 1)
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent"))"""
+
+
+@contextmanager
+def confined(view: View) -> Iterator[tuple[list[str], list[int]]]:
+    yield arguments(view), []
 
 
 def arguments(view: View) -> list[str]:

@@ -1,52 +1,71 @@
-"""Proposes a command, and runs it once it is approved."""
+"""Runs the commands that could not be settled by a rehearsal, once they are approved."""
 
-import uuid
-from itertools import chain, product
+import os
 from pathlib import Path
-from typing import Annotated
+from threading import Event
+from typing import Any, Self
 
-from capabilities.changes import Change, Part, Receipt
+from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
-from capabilities.text import one_line
-from capabilities.wire import Probe
-from mcp_servers.kit import paths
+from capabilities.sources import Folder, NamedCommand
+from capabilities.wire import Probe, Setup
+from mcp_servers.kit import paths, plans
 from mcp_servers.kit.server import Server
-from mcp_servers.kit.tools import Call, Toolbox, about
-from mcp_servers.shell import sandbox
-from mcp_servers.shell.run import run
+from mcp_servers.kit.tools import Call
+from mcp_servers.shell.command import Command, writable
+from mcp_servers.shell.run import Ran, limited, run
+from mcp_servers.shell.runner import Rehearsed, Runner
 
-toolbox = Toolbox()
+_WAYS = {
+    "overlay": "commands are rehearsed, and can be undone",
+    "direct": "the sandbox has no overlay here, so commands cannot be undone",
+    "bare": "there is no sandbox, so every command asks, and can do all that you can",
+}
 
 
 class Shell(Server):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.runner = Runner(setup, self.blobs)
+        self._running: dict[str, Event] = {}
+
+    def reconfigured(self, setup: Setup) -> Self:
+        self.setup = setup
+        self.runner.configure(setup)
+        return self
+
     def probe(self, probe: Probe) -> str:
-        sandbox.find()
-        return "the sandbox works"
+        source = probe.source
+        if isinstance(source, Folder):
+            return _WAYS[self.runner.way([probe.name])]
+        folder = source.cwd if isinstance(source, NamedCommand) else probe.name
+        if not (os.path.isabs(folder) and os.path.isdir(folder)):
+            raise EquerryError("not_found", f"{folder} is not a folder. Name one that exists.")
+        if isinstance(source, NamedCommand):
+            return "it asks each time, and then runs as you, outside the sandbox"
+        if paths.is_hidden(Scope(hidden=self.setup.protected), folder):
+            raise EquerryError("denied", f"{folder} is Equerry's own. Choose another folder.")
+        return "commands can read it, and run its programs"
+
+    def readable(self, scope: Scope) -> list[str]:
+        """The folders of the shell's grants, tool folders included, that are where they were."""
+        folders = (root for root in scope.read if os.path.isabs(root) and os.path.exists(root))
+        return [r for r in folders if paths.is_resolved(r) and not paths.is_hidden(scope, r)]
 
     def apply(self, call: Call, part: Part) -> Receipt:
-        asked, confine = part.payload, sandbox.find()
-        folder = Path(asked["cwd"])
-        if not folder.is_dir() or not all(map(paths.is_resolved, (asked["cwd"], *part.sources))):
-            return Receipt(status="stale", text=f"{folder} has moved, so nothing ran. Ask again.")
-        paths.allowed(call.scope, "change", folder)
-        with sandbox.scratch() as scratch:
-            view = sandbox.View(
-                cwd=str(folder),
-                scratch=scratch,
-                readable=part.sources,
-                # No more than the preview showed, and no more than is granted now.
-                writable=tuple(set(asked["writable"]) & set(_writable(call.scope))),
-                hidden=call.scope.hidden,
-                network=asked["network"],
+        if self._running.setdefault(part.target, call.cancelled) is not call.cancelled:
+            raise EquerryError(
+                "invalid_state", "It was cancelled. Ask for it again if you want it."
             )
-            ran = run(confine, view, asked["command"], self.setup.zone, asked["seconds"])
-        output = {"exit_code": ran.exit_code, "output": ran.output}
-        if ran.timed_out:
-            text = f"The command was stopped after {asked['seconds']} s. Give it more `seconds`."
-            return Receipt(status="partial", text=text, output=output)
-        text = f"The command ran and exited with {ran.exit_code}."
-        return Receipt(status="done", text=text, output=output)
+        try:
+            return self._named(call, part) if part.action == "named" else self._run(call, part)
+        finally:
+            del self._running[part.target]
+
+    def interrupt(self, part: Part) -> None:
+        # The request to stop can overtake the one to start.
+        self._running.setdefault(part.target, Event()).set()
 
     def check(self, call: Call, part: Part) -> Receipt:
         return Receipt(
@@ -55,64 +74,56 @@ class Shell(Server):
             f"of its work: look at {part.payload['cwd']}.",
         )
 
+    def _run(self, call: Call, part: Part) -> Receipt:
+        command = Command(**part.payload)
+        if not os.path.isdir(command.cwd) or not all(
+            map(paths.is_resolved, (command.cwd, *part.sources))
+        ):
+            text = f"{command.cwd} has moved, so nothing ran. Ask again."
+            return Receipt(status="stale", text=text)
+        paths.allowed(call.scope, "change", Path(command.cwd))
+        # No more than the preview showed, and no more than is granted now.
+        still = tuple(set(command.writable) & set(writable(call.scope)))
+        command = command.model_copy(update={"writable": still})
+        tools = set(call.scope.read) - set(call.scope.change)
+        readable = [r for r in self.readable(call.scope) if r in part.sources or r in tools]
+        if self.runner.way(readable) == "bare":
+            if command.way != "bare":
+                return Receipt(status="stale", text="The sandbox is gone, so nothing ran.")
+            return _receipt(self.runner.bare(call, command))
+        if command.way == "overlay" and (done := self.runner.rehearse(call, command, readable)):
+            return self._handing_on(done)
+        return _receipt(self.runner.directly(call, command, readable))
 
-@toolbox.tool("change", "Run a command", untrusted=("output",))
-def shell_run(
-    shell: Shell,
-    call: Call,
-    command: Annotated[str, about("For /bin/sh", min_length=1, max_length=30_000)],
-    cwd: Annotated[str | None, about("A granted folder; the first if left out")] = None,
-    network: Annotated[bool, about("Allow network access")] = False,
-    seconds: Annotated[int, about("Time limit, up to 600", ge=1, le=600)] = 60,
-) -> Change:
-    """Run a shell command in a sandbox."""
-    sandbox.find()
-    if "\0" in command:
-        raise EquerryError("invalid_argument", "A command cannot hold a NUL character. Remove it.")
-    seen = [root for root in call.scope.change if not paths.is_hidden(call.scope, root)]
-    readings = paths.readings(call.scope, "change", cwd or (seen or call.scope.change)[0])
-    folder = next((path for path in readings if path.is_dir()), readings[0])
-    if not paths.roots_of(call.scope, "change", folder):
-        raise EquerryError(
-            "denied",
-            f"Commands may not run in {folder}. Use one of {', '.join(seen)}; the owner can grant "
-            "another with `equerry add folder PATH --shell`.",
+    def _handing_on(self, done: Rehearsed) -> Receipt:
+        """The next part applies what the command wrote, under the rules for files."""
+        plan = {"plan": plans.freeze(self.blobs, done.steps)} if done.steps else {}
+        receipt = _receipt(done.ran, **plan)
+        if not done.refusal and not done.ran.stopped:
+            return receipt
+        why = f" {done.refusal.message}" if done.refusal else ""
+        text = f"{receipt.text} What it wrote to files was discarded.{why}"
+        return receipt.model_copy(update={"status": "partial", "text": text})
+
+    def _named(self, call: Call, part: Part) -> Receipt:
+        named = NamedCommand(**part.payload)
+        if not os.path.isdir(named.cwd):
+            return Receipt(status="stale", text=f"{named.cwd} has moved, so nothing ran.")
+        ran = run(
+            limited(["/bin/sh", "-c", "--", named.command], None, own_users=False),
+            call,
+            cwd=named.cwd,
+            env={**os.environ, "TZ": self.setup.zone},
+            seconds=named.seconds,
+            limits=None,
+            writes_to=named.cwd,
         )
-    if not folder.is_dir():
-        raise EquerryError("not_found", f"{folder} is not a folder. Name one that exists.")
-    writable = _writable(call.scope)
-    part = Part(
-        server="shell",
-        action="run",
-        sources=tuple(seen),
-        target=f"command:{uuid.uuid4().hex}",
-        payload={
-            "command": command,
-            "cwd": str(folder),
-            "network": network,
-            "seconds": seconds,
-            "writable": writable,
-        },
-        undoable=False,
-    )
-    head = [
-        f"In: {one_line(str(folder))}",
-        f"May read: {', '.join(seen)}",
-        f"May change: {', '.join(writable) or 'nothing'}",
-        f"Network: {'yes' if network else 'no'}",
-    ]
-    warning = "With the network, it can send what it reads to any host or local service."
-    return Change(
-        summary=f"Run: {one_line(command, 200)}",
-        preview="\n".join([*head, "", command]),
-        format="command",
-        parts=(part,),
-        warnings=(warning,) * network,
-    )
+        return _receipt(ran)
 
 
-def _writable(scope: Scope) -> list[str]:
-    """The folders that are open both to commands and to writing."""
-    pairs = product(scope.change, scope.writable), product(scope.writable, scope.change)
-    both = {inner for inner, outer in chain(*pairs) if Path(inner).is_relative_to(outer)}
-    return sorted(folder for folder in both if not paths.is_hidden(scope, folder))
+def _receipt(ran: Ran, **more: Any) -> Receipt:
+    return Receipt(
+        status="partial" if ran.stopped else "done",
+        text=ran.stopped or f"The command ran and exited with {ran.exit_code}.",
+        output={"exit_code": ran.exit_code, "output": ran.output, **more},
+    )

@@ -131,9 +131,9 @@ def test_kill_in_the_middle_of_a_send(victim, owner, post):
 
 
 def test_kill_while_a_command_runs(owner):
-    program("bwrap")
-    work = owner.folder("work", "--write", "--shell")
-    change = owner.propose("shell_run", command="echo ran >> log; setsid sleep 300 & sleep 300")
+    work = owner.root
+    owner.run("add", "command", "long", "echo ran >> log; sleep 300 & sleep 300")
+    change = owner.propose("shell_named", name="long")
     approving = in_background(lambda: owner.approve(change))
     eventually((work / "log").exists)
     assert "not known yet" in owner.change(change)["outcome"]
@@ -141,6 +141,18 @@ def test_kill_while_a_command_runs(owner):
     approving.join()
     eventually(lambda: owner.change(change)["status"] == "unknown")
     assert (work / "log").read_text() == "ran\n"
+
+
+def test_kill_while_a_command_is_rehearsed(owner):
+    program("bwrap")
+    work = owner.folder("work", "--write", "--shell")
+    command = "echo ran >> log; setsid sleep 300 & sleep 300"
+    calling = in_background(lambda: owner.call("shell_run", command=command))
+    eventually(lambda: list(owner.home.data.glob("servers/shell/stage/*/*/log")))
+    assert len(owner.kill_daemon()) > 3
+    calling.join()
+    assert owner.read("shell_run", command="ls")["output"] == ""
+    assert not list(work.iterdir()) + list(owner.home.data.glob("servers/shell/stage/*/*/log"))
 
 
 @pytest.mark.parametrize("happened", [True, False])

@@ -60,7 +60,7 @@ def test_a_search_that_finds_nothing_is_tried_elsewhere_and_the_source_is_named(
         says(tool="mail_search", query="rent"), says(tool="files_search", query="rent"), "900."
     )
     answer = owner.ask("What is the rent?")["answer"]
-    assert (answer.startswith("900."), answer.endswith("rent.md")) == (True, True)
+    assert (answer.startswith("900."), answer.endswith("rent.md (line 1)")) == (True, True)
     assert not allows(model.requests[1], tool="mail_send", to=["rent"], subject="", body="")
     assert "The rent is 900 euros." in model.requests[2]["messages"][-1]["content"]
 

@@ -25,8 +25,9 @@ def test_a_server_reached_without_the_gate_lists_its_tools_and_does_nothing(mode
         "files_list",
         "files_search",
         "files_read",
+        "files_grep",
     }
-    assert len(tools) == 7
+    assert len(tools) == 13
     assert all(result.is_error and "no scope" in result.content[0].text for result in results)
 
 

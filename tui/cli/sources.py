@@ -23,17 +23,17 @@ local_only_option = click.option(
 
 @click.group()
 def add() -> None:
-    """Add a folder, a mail account, a calendar or a model. Adding one again replaces it."""
+    """Add a folder, a mail account, a calendar, a model and more. Adding one again replaces it."""
 
 
 @add.command()
 @click.argument("path")
 @click.option("--write", is_flag=True, help="Let the assistant propose changes there.")
-@click.option("--shell", is_flag=True, help="Let it propose commands there.")
+@click.option("--shell", is_flag=True, help="Let it run commands there, in a sandbox.")
 @local_only_option
 @output.json_option
 def folder(path: str, write: bool, shell: bool, local_only: bool | None) -> None:
-    """Grant a folder, for reading only unless --write."""
+    """Grant a folder or a single file, for reading only unless --write."""
     source = given_only({"kind": "folder", "local_only": local_only})
     added(connect().post("sources", name=resolved(path), source=source, write=write, shell=shell))
 

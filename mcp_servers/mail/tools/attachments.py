@@ -77,8 +77,7 @@ def mail_save_attachment(
 ) -> Change:
     """Save one attachment of an email as a file, or with no name all of them."""
     holder, hit = server.message(call, id, account)
-    granted = call.scope.writable
-    files = Scope(read=granted, change=granted, hidden=call.scope.hidden)
+    files = paths.writing_scope(call.scope)
     require(files, "files", "change")
     listed = mail_of(hit).attachments
     places, where = _picked(listed, name), _destination(files, path)
@@ -92,6 +91,7 @@ def mail_save_attachment(
         target, data = _free(where, file.name, writes) if into else where, part.content()
         if len(data) > MAX_SAVED_BYTES:
             raise EquerryError("too_large", "The file is over 50 MB. Save it in a mail program.")
+        paths.require_creatable(files, target)
         writes[target] = Part(
             server="files",
             action="write",

@@ -148,7 +148,7 @@ def test_a_big_mail_reads_like_a_small_one(scene):
     assert names == ["Maß.png", "Inner.eml", "sums.csv", "unnamed-4.pdf"]
     assert read["attachments"][0]["size"] == pytest.approx(300_000, rel=0.01)
     assert owner.refused("mail_read_attachment", id=id)["code"] == "ambiguous"
-    assert "not text" in owner.refused("mail_read_attachment", id=id, name="mass.png")["message"]
+    assert "a picture" in owner.refused("mail_read_attachment", id=id, name="mass.png")["message"]
     assert "third floor" in owner.read("mail_read_attachment", id=id, name="4")["text"]
     assert subjects(owner, query="kumquat") == []
     assert "kumquat;5 €" in owner.read("mail_read_attachment", id=id, name="sums")["text"]

@@ -6,6 +6,7 @@ Every path given here is absolute and was resolved when it was checked against t
 import ctypes
 import errno
 import hashlib
+import io
 import os
 import shutil
 import stat
@@ -13,9 +14,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from capabilities.errors import EquerryError
-from capabilities.text import size
+from capabilities.text import inert_name, size
 from mcp_servers.kit import paths
 
 MAX_FILE_BYTES = 50_000_000
@@ -28,26 +30,34 @@ _PASSAGE = _FOLDER | getattr(os, "O_PATH", getattr(os, "O_SEARCH", 0))
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
+ACCESS_ADVICE = (
+    "Check the permissions; on macOS, also System Settings > Privacy & Security > Files & Folders."
+)
+
+
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path | None = None) -> Iterator[None]:
     """Turn the system's refusals into messages."""
     try:
         yield
-    except FileNotFoundError:
-        raise EquerryError("not_found", f"{path} does not exist. List its folder.") from None
-    except PermissionError:
-        raise EquerryError(
-            "denied",
-            f"The system denies access to {path}. Check its permissions; on macOS, also "
-            "System Settings > Privacy & Security > Files & Folders.",
-        ) from None
     except OSError as error:
+        name = inert_name(path or error.filename or "A file")
+        if isinstance(error, FileNotFoundError):
+            raise EquerryError("not_found", f"{name} does not exist. List its folder.") from None
+        if isinstance(error, PermissionError):
+            denied = f"The system denies access to {name}. {ACCESS_ADVICE}"
+            raise EquerryError("denied", denied) from None
         cause = error.strerror or "it holds something that cannot be copied"
-        raise EquerryError("unavailable", f"{path}: {cause}. Put that right, and retry.") from None
+        raise EquerryError("unavailable", f"{name}: {cause}. Put that right, and retry.") from None
+
+
+def in_cloud(facts: os.stat_result) -> bool:
+    """Whether macOS would download this on opening it: SF_DATALESS, in chflags(2)."""
+    return bool(getattr(facts, "st_flags", 0) & 0x40000000)
 
 
 @contextmanager
-def _parent(path: Path, *, create: bool = False) -> Iterator[int]:
+def parent(path: Path, *, create: bool = False) -> Iterator[int]:
     folder = os.open("/", _PASSAGE)
     try:
         for step in path.parent.parts[1:]:
@@ -65,30 +75,52 @@ def _parent(path: Path, *, create: bool = False) -> Iterator[int]:
         os.close(folder)
 
 
-def read(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    with _parent(path) as folder:
+def opened(path: Path) -> io.BufferedReader:
+    with parent(path) as folder:
+        facts = os.lstat(path.name or ".", dir_fd=folder)
+        if in_cloud(facts) or (path.name.startswith(".") and path.suffix == ".icloud"):
+            raise EquerryError(
+                "unavailable", f"{path} is only in the cloud. Open it once, to download it."
+            )
         descriptor = os.open(path.name or ".", _FILE, dir_fd=folder)
-    try:
-        facts = os.fstat(descriptor)
-        if not stat.S_ISREG(facts.st_mode):
-            raise EquerryError(
-                "invalid_argument", f"{path} is not a file. List it, or name a file."
-            )
-        if facts.st_size > limit:
-            raise EquerryError(
-                "too_large",
-                f"{path} is {size(facts.st_size)}, over the limit of {size(limit)}. Split it.",
-            )
-        with open(descriptor, "rb", closefd=False) as file:
-            return file.read()
-    finally:
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
+        raise EquerryError("invalid_argument", f"{path} is not a file. List it, or name a file.")
+    return open(descriptor, "rb")
+
+
+def read(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    with opened(path) as file:
+        if (length := os.fstat(file.fileno()).st_size) > limit:
+            raise EquerryError(
+                "too_large", f"{path} is {size(length)}, over the limit of {size(limit)}. Split it."
+            )
+        return file.read()
+
+
+def below(path: Path | str) -> Iterator[os.DirEntry[str]]:
+    """Everything in a folder, however deep, each folder before what it holds."""
+    waiting = [str(path)] if stat.S_ISDIR(os.lstat(path).st_mode) else []
+    while waiting:
+        for entry in list(os.scandir(waiting.pop())):
+            yield entry
+            if entry.is_dir(follow_symlinks=False):
+                waiting.append(entry.path)
+
+
+def bulk(path: Path) -> int:
+    """The bytes of a file, or of all that can be seen in a folder."""
+    total = 0 if path.is_dir() else path.lstat().st_size
+    with suppress(OSError):
+        for entry in below(path):
+            total += entry.is_file(follow_symlinks=False) and entry.stat().st_size
+    return total
 
 
 def version(path: Path) -> str | None:
     """A hash of what is at `path`: a file's bytes, a link's text, a whole tree. None if absent."""
     try:
-        with _parent(path) as folder:
+        with parent(path) as folder:
             return _version(folder, path.name)
     except FileNotFoundError:
         return None
@@ -99,7 +131,10 @@ def version(path: Path) -> str | None:
 
 
 def _version(folder: int, name: str) -> str:
-    mode = os.lstat(name, dir_fd=folder).st_mode
+    facts = os.lstat(name, dir_fd=folder)
+    mode = facts.st_mode
+    if in_cloud(facts):
+        return f"cloud:{facts.st_size}:{facts.st_mtime_ns}"
     if stat.S_ISLNK(mode):
         return "link:" + hashlib.sha256(os.fsencode(os.readlink(name, dir_fd=folder))).hexdigest()
     if stat.S_ISREG(mode):
@@ -115,23 +150,69 @@ def _version(folder: int, name: str) -> str:
     return "tree:" + hashlib.sha256(ascii(listing).encode()).hexdigest()
 
 
-def write(path: Path, data: bytes) -> None:
-    """Replace or create a file in one step, keeping its mode."""
+@contextmanager
+def replacing(path: Path) -> Iterator[tuple[int, str]]:
+    """Gives a folder and a name to create there, which then takes the path's place in one step."""
     draft = _draft(path)
-    with _parent(path, create=True) as folder:
+    with parent(path, create=True) as folder:
         _remove(folder, draft)
         try:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file:
-                with suppress(FileNotFoundError):
-                    _inherit(os.open(path.name, _FILE, dir_fd=folder), file.fileno())
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            yield folder, draft
             os.rename(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             _remove(folder, draft)
-        _flush(folder)
+
+
+def write(path: Path, data: bytes) -> None:
+    """Replace or create a file in one step, keeping its mode."""
+    write_from(path, io.BytesIO(data))
+    with parent(path) as folder:
+        flush(folder)
+
+
+def write_from(
+    path: Path, content: BinaryIO, mode: int | None = None, modified: int | None = None
+) -> None:
+    """Like `write`, but the caller flushes the folder."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with (
+        replacing(path) as (folder, draft),
+        open(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file,
+    ):
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG(os.lstat(path.name, dir_fd=folder).st_mode):
+                _inherit(os.open(path.name, _FILE, dir_fd=folder), file.fileno())
+        if mode is not None:
+            os.fchmod(file.fileno(), mode)
+        shutil.copyfileobj(content, file)
+        file.flush()
+        if modified is not None:
+            os.utime(file.fileno(), ns=(modified, modified))
+        os.fsync(file.fileno())
+
+
+def set_mode(path: Path, mode: int) -> None:
+    with parent(path) as folder:
+        facts = os.lstat(path.name, dir_fd=folder)
+        if stat.S_IMODE(facts.st_mode) != mode and not stat.S_ISLNK(facts.st_mode):
+            os.chmod(path.name, mode, dir_fd=folder, follow_symlinks=False)
+
+
+def erase(path: Path) -> None:
+    """Delete something in Equerry's own folders for good, whatever modes it came with."""
+    if not stat.S_ISDIR(os.lstat(path).st_mode):
+        path.unlink()
+        return
+    path.chmod(0o700)
+    folders = [str(path)]
+    for entry in below(path):
+        if entry.is_dir(follow_symlinks=False):
+            os.chmod(entry.path, 0o700)
+            folders.append(entry.path)
+        else:
+            os.unlink(entry.path)
+    for folder in reversed(folders):
+        os.rmdir(folder)
 
 
 def _inherit(old: int, new: int) -> None:
@@ -163,7 +244,7 @@ def require_unlinked(folder: Path) -> None:
 
 def move(origin: Path, destination: Path) -> None:
     """Move anything, across disks too. The caller has seen that the destination is free."""
-    with _parent(origin) as old, _parent(destination, create=True) as new:
+    with parent(origin) as old, parent(destination, create=True) as new:
         try:
             os.rename(origin.name, destination.name, src_dir_fd=old, dst_dir_fd=new)
         except OSError as error:
@@ -175,19 +256,19 @@ def move(origin: Path, destination: Path) -> None:
                 os.rename(draft, destination.name, src_dir_fd=new, dst_dir_fd=new)
             finally:
                 _remove(new, draft)
-            _flush(new)
+            flush(new)
             _remove(old, origin.name)
-        _flush(new)
-        _flush(old)
+        flush(new)
+        flush(old)
 
 
 def remove_if_empty(folder: Path) -> None:
-    with suppress(OSError), _parent(folder) as parent:
-        os.rmdir(folder.name, dir_fd=parent)
+    with suppress(OSError), parent(folder) as above:
+        os.rmdir(folder.name, dir_fd=above)
 
 
 def discard_draft(path: Path) -> None:
-    with suppress(OSError), _parent(path) as folder:
+    with suppress(OSError), parent(path) as folder:
         _remove(folder, _draft(path))
 
 
@@ -214,7 +295,7 @@ def _remove(folder: int, name: str) -> None:
             os.unlink(name, dir_fd=folder)
 
 
-def _flush(folder: int) -> None:
+def flush(folder: int) -> None:
     # Some network and removable disks cannot flush a folder; the change is made all the same.
     with suppress(OSError):
         readable = os.open(".", _FOLDER, dir_fd=folder)

@@ -1,34 +1,15 @@
 import errno
 import os
 import stat
-import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mcp_servers.files import diff, disk
+from mcp_servers.kit import diff, disk
 from tests.support.cases import each_case, plain
-
-
-@pytest.fixture(scope="module")
-def granted(resident):
-    return resident.folder("docs", "--write")
-
-
-@pytest.fixture
-def docs(granted):
-    yield granted
-    for child in granted.iterdir():
-        disk.move(child, Path(tempfile.mkdtemp(dir=granted.parent)) / "old")
-
-
-def tree(folder):
-    return {
-        str(path.relative_to(folder)): (path.lstat().st_mode, path.is_file() and path.read_bytes())
-        for path in folder.rglob("*")
-    }
+from tests.support.folders import tree
 
 
 @each_case("files")

@@ -1,0 +1,242 @@
+"""The tools that run a command: an answer if it only read, or else a change."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+from capabilities.changes import Change, Part
+from capabilities.errors import EquerryError
+from capabilities.grants import Scope
+from capabilities.sources import NamedCommand
+from capabilities.text import count, inert_name
+from mcp_servers.kit import paths, plans
+from mcp_servers.kit.tools import Answer, Call, Toolbox, about
+from mcp_servers.shell.command import Command, writable
+from mcp_servers.shell.run import Ran
+from mcp_servers.shell.runner import Rehearsed
+from mcp_servers.shell.server import Shell
+
+MAX_SECONDS = 600
+_PREVIEWED_LINES = 40
+_REFUSED = re.compile("read-only file ?system|operation not permitted|permission denied", re.I)
+_HINTS = {
+    "Invalid cross-device link": "A rehearsal cannot rename a folder in one step. Use `mv`.",
+    "Value too large for defined data type": "A rehearsal cannot change a file of another owner or "
+    "group. Use the files tools.",
+}
+
+toolbox = Toolbox()
+
+Cwd = Annotated[str | None, about("A granted folder; the first if left out")]
+Network = Annotated[bool, about("Allow network access")]
+Seconds = Annotated[int, about("Time limit, up to 600", ge=1, le=MAX_SECONDS)]
+
+
+class Printed(Answer):
+    exit_code: int
+    output: str
+
+    def words(self) -> str:
+        code = f"It exited with {self.exit_code}." * bool(self.exit_code or not self.output)
+        return "\n".join(filter(None, (self.output.rstrip("\n"), code)))
+
+
+class Names(Answer):
+    commands: list[str]
+
+    def words(self) -> str:
+        return ", ".join(self.commands) or "None. The owner adds one with `equerry add command`."
+
+
+@toolbox.tool("change", "Run a command", untrusted=("output",), seconds=2 * MAX_SECONDS)
+def shell_run(
+    shell: Shell,
+    call: Call,
+    command: Annotated[str, about("For /bin/sh", min_length=1, max_length=30_000)],
+    cwd: Cwd = None,
+    network: Network = False,
+    seconds: Seconds = 60,
+) -> Printed | Change:
+    """Run a shell command in a sandbox."""
+    return _settle(shell, call, cwd, command=command, network=network, seconds=seconds)
+
+
+@toolbox.tool(
+    "change", "Run Python", untrusted=("output",), seconds=2 * MAX_SECONDS, cues=("python",)
+)
+def shell_python(
+    shell: Shell,
+    call: Call,
+    code: Annotated[
+        str, about("A program that prints its result", min_length=1, max_length=30_000)
+    ],
+    cwd: Cwd = None,
+    network: Network = False,
+    seconds: Seconds = 60,
+) -> Printed | Change:
+    """Run Python code in a sandbox."""
+    return _settle(shell, call, cwd, command=code, python=True, network=network, seconds=seconds)
+
+
+@toolbox.tool(
+    "change",
+    "Run a named command",
+    untrusted=("output",),
+    cues=("named command", "run my", "run the", "backup", "back up"),
+)
+def shell_named(
+    shell: Shell,
+    call: Call,
+    name: Annotated[str, about("Its name; leave it empty to list them", max_length=200)],
+) -> Names | Change:
+    """Run a command that the owner has registered under a name."""
+    sources = {each: shell.setup.sources[each] for each in call.scope.change}
+    known = {each: source for each, source in sources.items() if isinstance(source, NamedCommand)}
+    call.cited.update(known)
+    listed = Names(commands=sorted(known))
+    if not name.strip():
+        return listed
+    name = name if name in known else next((n for n in known if n.lower() == name.lower()), name)
+    if name not in known:
+        raise EquerryError(
+            "not_found", f"No command is named {name!r}. There are: {listed.words()}"
+        )
+    part = Part(
+        server="shell",
+        action="named",
+        sources=(name,),
+        account=known[name].identity,
+        target=f"command:{uuid.uuid4().hex}",
+        payload=known[name].model_dump(),
+        undoable=False,
+    )
+    return Change(
+        summary=f"Run your command {name}",
+        preview=f"In: {inert_name(known[name].cwd)}\n\n{known[name].command}",
+        format="command",
+        parts=(part,),
+        warnings=("It runs as you, outside the sandbox.",),
+    )
+
+
+def _settle(shell: Shell, call: Call, cwd: str | None, **given: object) -> Printed | Change:
+    readable = shell.readable(call.scope)
+    granted = [root for root in readable if root in call.scope.change]
+    where = {"cwd": _folder(call.scope, granted, cwd), "writable": writable(call.scope)}
+    command = Command.model_validate({**given, **where, "way": shell.runner.way(readable)})
+    if "\0" in command.command:
+        raise EquerryError("invalid_argument", "A command cannot hold a NUL character. Remove it.")
+    call.cited.update(readable)
+    if command.network or command.way == "bare":
+        return _asking(call.scope, command, granted)
+    if done := shell.runner.rehearse(call, command, readable):
+        if done.refusal:
+            message = f"Nothing was changed. {done.refusal.message}"
+            raise EquerryError(done.refusal.code, message)
+        return _proposal(shell, call, command, done) if done.steps else _printed(done.ran)
+    ran = shell.runner.directly(call, command.model_copy(update={"writable": ()}), readable)
+    # A command that hides its errors, or fails, may have been refused a write.
+    unsure = (
+        ran.exit_code > 1 or _REFUSED.search(ran.output) or re.search("2>[^&]|&>", command.command)
+    )
+    if unsure and command.writable and not ran.stopped:
+        return _asking(call.scope, command.model_copy(update={"way": "direct"}), granted)
+    return _printed(ran)
+
+
+def _folder(scope: Scope, granted: list[str], cwd: str | None) -> str:
+    first = next(filter(os.path.isdir, granted), None)
+    advice = "the owner can grant one with `equerry add folder PATH --shell`."
+    if not first:
+        raise EquerryError("denied", f"There is no folder for commands; {advice}")
+    readings = paths.readings(scope, "change", cwd or first) or [Path(first)]
+    folder = next((path for path in readings if path.is_dir()), readings[0])
+    if not set(paths.roots_of(scope, "change", folder)) & set(granted):
+        raise EquerryError(
+            "denied",
+            f"Commands may not run in {folder}. Use one of {', '.join(granted)}; or {advice}",
+        )
+    if not folder.is_dir():
+        raise EquerryError("not_found", f"{folder} is not a folder. Name one that exists.")
+    return str(folder)
+
+
+def _printed(ran: Ran) -> Printed:
+    stopped = f"{ran.stopped} Nothing was changed." if ran.stopped else None
+    note = " ".join(filter(None, (stopped, *_hints(ran)))) or None
+    return Printed(exit_code=ran.exit_code, output=ran.output, note=note)
+
+
+def _hints(ran: Ran) -> list[str]:
+    return [hint for error, hint in _HINTS.items() if ran.exit_code and error in ran.output]
+
+
+def _proposal(shell: Shell, call: Call, command: Command, done: Rehearsed) -> Change:
+    ran = done.ran
+    failed = [f"The command failed (exit code {ran.exit_code}), so this may be half of its work."]
+    change = plans.as_change(
+        shell,
+        paths.writing_scope(call.scope),
+        f"{command.summary} ({plans.tally(done.steps)})",
+        done.steps,
+        [*failed * bool(ran.exit_code), *_hints(ran), *done.warnings],
+        output={"exit_code": ran.exit_code, "output": ran.output},
+    )
+    lines = ran.output.splitlines()
+    if (over := len(lines) - _PREVIEWED_LINES) > 1:
+        lines[_PREVIEWED_LINES // 2 : -_PREVIEWED_LINES // 2] = [f"[{count(over, 'line')}]"]
+    # Each line is marked, so that neither the command nor its output can pass for the changes.
+    shown = [
+        f"Rehearsed in {inert_name(command.cwd)}:",
+        *(f"$ {line}" for line in command.command.split("\n")),
+        *(f"> {line}" for line in lines),
+        "",
+        "A yes makes these changes, without running it again:",
+        change.preview,
+    ]
+    return change.model_copy(update={"preview": "\n".join(shown)})
+
+
+def _asking(scope: Scope, command: Command, granted: list[str]) -> Change:
+    part = Part(
+        server="shell",
+        action="run",
+        sources=tuple(granted),
+        target=f"command:{uuid.uuid4().hex}",
+        payload=command.model_dump(mode="json"),
+        undoable=False,
+    )
+    parts = [part]
+    if command.way == "overlay" and command.writable:
+        files = paths.writing_scope(scope)
+        roots = {paths.allowed(files, "change", Path(root)) for root in command.writable}
+        parts.append(
+            Part(
+                server="files",
+                action="plan",
+                sources=tuple(sorted(roots)),
+                target=f"{part.target}:files",
+                after=part.target,
+                undoable=False,
+            )
+        )
+    head = [f"In: {inert_name(command.cwd)}"]
+    if command.way == "bare":
+        warnings = ["There is no sandbox. It can read, change and send all that you can."]
+    else:
+        head += [
+            f"May read: {', '.join(granted)}",
+            f"May change: {', '.join(command.writable) or 'nothing'}",
+            f"Network: {'yes' if command.network else 'no'}",
+        ]
+        warnings = ["With the network, it can send what it reads to any host or local service."]
+        warnings *= command.network
+    return Change(
+        summary=command.summary,
+        preview="\n".join([*head, "", command.command]),
+        format="command",
+        parts=tuple(parts),
+        warnings=tuple(warnings),
+    )

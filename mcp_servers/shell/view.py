@@ -1,0 +1,46 @@
+"""What a command may see."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcp_servers.kit import paths
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An overlay on one folder. `mask` hides paths; `upper`, if there is one, takes the writes."""
+
+    root: str
+    mask: Path
+    upper: Path | None = None
+    work: Path | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """Besides system programs, a command sees only this. All paths are resolved."""
+
+    cwd: str
+    scratch: str
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    network: bool = False
+    # With these, the folders are seen through overlays, and nothing is written to them.
+    layers: tuple[Layer, ...] = ()
+    scratch_bytes: int = 1_000_000_000
+
+    @property
+    def folders(self) -> list[str]:
+        return [root for root in outermost(self.readable) if os.path.isdir(root)]
+
+
+def inside(path: Path | str, folders: Iterable[str]) -> bool:
+    return any(paths.within(path, folder) for folder in folders)
+
+
+def outermost(names: Iterable[str]) -> list[str]:
+    every = set(names)
+    return sorted(n for n in every if not any(str(up) in every for up in Path(n).parents))
