@@ -45,7 +45,14 @@ async def keep_pruned(config: ConfigFile, journal: Journal, data: Path) -> None:
     while True:
         undo = config.last_good.undo
         entries = [entry for status in OPEN for entry in journal.changes.with_status(status)]
-        waiting = [entry.change for entry in entries + journal.changes.with_status("unknown")]
-        places = data / "blobs", data / "servers/files/trash"
-        await asyncio.to_thread(undo_store.prune, *places, undo.bytes, undo.days * 86_400, waiting)
+        entries += journal.changes.with_status("unknown")
+        await asyncio.to_thread(
+            undo_store.prune,
+            data / "blobs",
+            data / "servers/files/trash",
+            undo.bytes,
+            undo.days * 86_400,
+            [part for entry in entries for part in entry.change.parts],
+            journal.changes.inverses(),
+        )
         await asyncio.sleep(_PRUNE_SECONDS)

@@ -1,6 +1,7 @@
 """Changes, the steps that they take, and the receipts of their parts."""
 
 import hashlib
+import json
 from typing import Any
 
 from sqlite_utils import Database
@@ -118,6 +119,11 @@ class Changes:
     def undoing(self, id: str) -> list[Entry]:
         """Every attempt to undo a change."""
         return self._where("undoes = ? ORDER BY number", id)
+
+    def inverses(self) -> list[dict[str, Any]]:
+        """The payload of each part that an undo would apply."""
+        sql = "SELECT json_extract(value, '$.payload') FROM parts, json_each(receipt, ?)"
+        return [json.loads(row[0]) for row in self._db.execute(sql, ["$.inverse.parts"])]
 
     def move(self, id: str, status: Status, reason: str | None = None) -> Entry:
         """Take one step, or raise if the change's present status does not allow it."""

@@ -16,6 +16,9 @@ from mcp_servers.kit.plans import Node, Step
 from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, written
 from mcp_servers.kit.server import Server
 
+# With more steps, whole disks are flushed once, not each file.
+_BULK_STEPS = 200
+
 
 def stale(cause: str) -> Receipt:
     text = f"{inert_name(cause)}, so it was left alone. Look, and ask again."
@@ -25,10 +28,11 @@ def stale(cause: str) -> Receipt:
 class Applying:
     def __init__(self, server: Server, scope: Scope, part: Part, plan: str) -> None:
         self._server, self._scope, self._part = server, scope, part
-        self.steps = sorted(plans.load(server.blobs, plan), key=lambda step: Path(step.path))
+        self.steps = sorted(plans.parse(server.blobs.get(plan)), key=lambda step: Path(step.path))
         # A command that ran after the yes was called final, but its files can still come back.
         fits = sum(node.size for node in discarded(self.steps).values()) <= server.setup.undo_bytes
         self._keeps = fits if part.after else part.undoable
+        self._bulk = len(self.steps) > _BULK_STEPS
         # The modes that paths are to be left with, while they are open to us.
         self._modes: dict[Path, int] = {}
         self._seen: set[Path] = set()
@@ -46,7 +50,9 @@ class Applying:
                     self._server.blobs.open(node.content).close()
                 for path in discarded(self.steps) if self._keeps else ():
                     with disk.opened(Path(path)) as file:
-                        self._server.blobs.put_file(file)
+                        self._server.blobs.put_file(file, durable=not self._bulk)
+                if self._bulk:
+                    disk.flush_disk(self._server.setup.blobs)
             cause = "The change did not take."
             try:
                 with disk.explained():
@@ -107,7 +113,7 @@ class Applying:
                         os.unlink(path.name, dir_fd=folder)
                     os.mkdir(path.name, 0o700, dir_fd=folder)
         for to, origin in moved.items():
-            disk.move(Path(origin), Path(to))
+            disk.move(Path(origin), Path(to), durable=not self._bulk)
             self._modes.pop(Path(origin), None)
         gone = set(moved.values())
         for step in reversed(self.steps):
@@ -120,19 +126,21 @@ class Applying:
             if node := step.after:
                 if not (step.in_place or node.kind == "folder" or step.path in moved):
                     self._modes.pop(Path(step.path), None)
-                    self._create(Path(step.path), node)
+                    self._create(Path(step.path), node, durable=bool(step.before) or not self._bulk)
                 if node.kind != "link":
                     self._modes[Path(step.path)] = node.mode
-        for above in {Path(step.path).parent for step in self.steps}:
+        for root in self._part.sources if self._bulk else ():
+            disk.flush_disk(root)
+        for above in () if self._bulk else {Path(step.path).parent for step in self.steps}:
             with suppress(OSError), disk.parent(above / "_") as folder:
                 disk.flush(folder)
 
-    def _create(self, path: Path, node: Node) -> None:
+    def _create(self, path: Path, node: Node, *, durable: bool) -> None:
         # A twin that has changed since is no longer this file.
         twin = node.twin if node.twin and self._node(node.twin) == node else None
         if node.kind == "file" and not twin:
             with self._server.blobs.open(node.content) as content:
-                disk.write_from(path, content, node.mode, node.modified)
+                disk.write_from(path, content, node.mode, node.modified, durable=durable)
             return
         with disk.replacing(path) as (folder, draft):
             if twin:

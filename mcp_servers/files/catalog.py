@@ -5,37 +5,42 @@ import stat
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from capabilities.grants import Scope
 from capabilities.text import count
 from capabilities.wire import Progress
 from mcp_servers.files import items, walking
+from mcp_servers.files.backlog import Backlog
 from mcp_servers.files.watch import Watch
 from mcp_servers.kit import disk, documents, paths
 from mcp_servers.kit.index import Index, Item, index_file
-from mcp_servers.kit.refresh import Refresh
+from mcp_servers.kit.refresh import PATIENCE_SECONDS, Refresh
 
 # Up to this many files, looking at them all takes a search no time worth saving.
 SMALL_FOLDER = 1000
 # A watch does not hear what another machine writes to a shared disk.
 RESCAN_SECONDS = 600
 _SETTLE_SECONDS = 1.0
-# A batch is stored at this many files, or with a file of this many passages.
-_BATCH_FILES, _LONG_FILE = 200, 100
+# A text of more bytes waits in the backlog, like a document.
+_LONG_TEXT = 200_000
+# One transaction takes this many files, or this many passages of a long one.
+_BATCH = 200
 
 
 class Catalog:
     def __init__(self, root: str, data: Path, protected: Iterable[str]) -> None:
         self.root = root
         self.index = Index(index_file(data, root))
-        self.progress = Progress()
         self._everything = Scope(read=(root,), hidden=tuple(protected))
         self._denied: set[str] = set()
         self._size, self._scanned = 0, time.monotonic()
         self._closed = False
-        self._extracting: dict[str, threading.Lock] = {}
+        self._total = self._left = 0
+        self._one_long_text = threading.Lock()
+        self._backlog = Backlog(self._index_slow)
         self.watch = Watch(root, self._wanted, self._update)
         self._refresh = Refresh(root, self._rescan)
         self._refresh.start()
@@ -43,23 +48,32 @@ class Catalog:
     def close(self) -> None:
         self._closed = True
         self._refresh.close()
+        self._backlog.clear()
         self.watch.stop()
         self.index.close()
 
-    def current(self, scope: Scope) -> list[str | None]:
+    @property
+    def progress(self) -> Progress:
+        return Progress(
+            done=max(0, self._total - self._left - len(self._backlog)), total=self._total
+        )
+
+    def current(self, scope: Scope) -> list[str]:
         """Catch up if that is quick, and say what a search might miss."""
-        if self._size <= SMALL_FOLDER or not self.watch.alive:
-            self.watch.settle(_SETTLE_SECONDS * (self._size > SMALL_FOLDER))
+        small, note = self._size <= SMALL_FOLDER, None
+        if small or not self.watch.alive:
             note = self._refresh.soon()
-        else:
-            if time.monotonic() > self._scanned + RESCAN_SECONDS:
-                self._scanned = time.monotonic()
-                self._refresh.start()
-            note = self._refresh.caveat(behind=not self.watch.settle(_SETTLE_SECONDS))
-        return [note, self._denial(scope)]
+        elif time.monotonic() > self._scanned + RESCAN_SECONDS:
+            self._scanned = time.monotonic()
+            self._refresh.start()
+        settled = small or self.watch.settle(_SETTLE_SECONDS)
+        settled &= self._backlog.settle(PATIENCE_SECONDS if small else _SETTLE_SECONDS)
+        note = note or self._refresh.caveat(behind=not settled)
+        return list(filter(None, (note, self._denial(scope))))
 
     def sync(self) -> str:
         self._refresh.now()
+        self._backlog.finish()
         faults = self.index.rows("SELECT id FROM items WHERE fields LIKE '{\"fault\"%'")
         found = count(self.index.count(), "file")
         if faults:
@@ -90,9 +104,7 @@ class Catalog:
         return unskipped and walking.visible(path, self._everything)
 
     def _rescan(self) -> None:
-        disk.require_unlinked(Path(self.root))
-        with disk.explained(Path(self.root)):
-            (os.listdir if os.path.isdir(self.root) else os.lstat)(self.root)
+        disk.require_usable(Path(self.root))
         # The watch comes first, so that nothing falls between the two.
         self.watch.start()
         if self._closed:
@@ -114,30 +126,25 @@ class Catalog:
             for path, facts in self._files(top, ignore):
                 size += 1
                 if gone.pop(path, None) != (version := items.stamp(facts)):
-                    # Plain text comes first, as it is quick, and then the newest.
-                    due.append((documents.is_document(path), -facts.st_mtime, path, version))
-        if whole:
-            self._size = size
+                    is_slow = documents.is_document(path) or facts.st_size > _LONG_TEXT
+                    due.append((-facts.st_mtime, path, version, is_slow))
         if gone:
             with self.index.writing() as writer:
                 for path, version in gone.items():
                     # Another thread may have indexed a new file there meanwhile.
                     if self._versions(path).get(path) == version:
                         writer.drop(path)
-        batch: list[Item] = []
-        for done, (is_document, _, path, version) in enumerate(sorted(due), 1):
+        due.sort()
+        quick = [(path, version) for _, path, version, is_slow in due if not is_slow]
+        if whole:
+            self._size, self._total, self._left = size, len(due), len(quick)
+        self._backlog.add({path: v for _, path, v, is_slow in due if is_slow}, first=not whole)
+        for start in range(0, len(quick), _BATCH):
             if self._closed:
                 return
-            if is_document:
-                self._store(batch)
-                self._extract(path, version)
-            else:
-                batch.append(items.item_of(path, self.root, version))
-                if done % _BATCH_FILES == 0 or len(batch[-1].passages) > _LONG_FILE:
-                    self._store(batch)
+            self._store([items.item_of(p, self.root, v) for p, v in quick[start : start + _BATCH]])
             if whole:
-                self.progress = Progress(done=done, total=len(due))
-        self._store(batch)
+                self._left = max(0, len(quick) - start - _BATCH)
 
     def _files(self, top: str, ignore: walking.Ignore) -> Iterator[tuple[str, os.stat_result]]:
         denied: list[str] = []
@@ -153,25 +160,52 @@ class Catalog:
                 else:
                     if stat.S_ISREG(facts.st_mode):
                         yield path, facts
-        self._denied = {path for path in self._denied if not paths.within(path, top)} | {*denied}
+        before = {path for path in self._denied if paths.within(path, top)}
+        self._denied = (self._denied - before) | {*denied}
+        if before - {*denied}:
+            # The watch passed over what it was denied.
+            self.watch.stop()
+            self._refresh.start()
 
-    def _extract(self, path: str, version: str) -> None:
-        """The watch and a scan often come for the same document, and one reading is enough."""
-        with self._extracting.setdefault(path, threading.Lock()):
-            if self._versions(path).get(path) != version:
-                self._store([items.item_of(path, self.root, version)])
-        self._extracting.pop(path, None)
+    def _index_slow(self, path: str) -> None:
+        """A long text goes in piece by piece, so that other files can go in between."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            version = items.stamp(os.lstat(path))
+            if self._closed or self._versions(path).get(path) == version:
+                return
+            with nullcontext() if documents.is_document(path) else self._one_long_text:
+                item = items.item_of(path, self.root, version)
+                if len(item.passages) <= _BATCH:
+                    self._store([item])
+                    return
+                unfinished = replace(item, version=f"{version}?", passages=item.passages[:_BATCH])
+                self._store([unfinished])
+                for start in range(_BATCH, len(item.passages), _BATCH):
+                    time.sleep(0.001)
+                    if self._closed or not self._continue(item, start):
+                        return
+
+    def _continue(self, item: Item, start: int) -> bool:
+        with self.index.writing() as writer:
+            number = writer.number_of(item.id)
+            if not number or self._versions(item.id)[item.id] != f"{item.version}?":
+                return False
+            for place, passage in enumerate(item.passages[start : start + _BATCH], start):
+                writer.add_passage(number, place, item.title, passage)
+            if start + _BATCH >= len(item.passages):
+                sql = "UPDATE items SET version = ? WHERE number = ?"
+                writer.db.execute(sql, (item.version, number))
+        return True
 
     def _store(self, batch: list[Item]) -> None:
-        """Empties the batch. A reading never replaces a later one by another thread."""
-        if batch and not self._closed:
+        """A reading never replaces a later one by another thread."""
+        if not self._closed:
             with self.index.writing() as writer:
                 for item in batch:
                     with suppress(OSError):
                         fresh = items.stamp(os.lstat(item.id)) == item.version.rstrip("?")
                         if fresh or self._older(item):
                             writer.put(item)
-        batch.clear()
 
     def _older(self, item: Item) -> bool:
         """Whether what the index has of this file was read before `item`."""

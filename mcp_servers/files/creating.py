@@ -66,7 +66,7 @@ def files_copy(
                 steps.append(Step(str(end), None, node))
     if not steps:
         raise EquerryError("invalid_argument", "That is no file or folder. Name one that is.")
-    warnings = [*moving.exposure(files, pairs)]
+    warnings = [*paths.exposure(files.setup.sources, pairs)]
     if left_out:
         warnings.append(f"Left out: {count(left_out, 'key, start-up or protected item')}.")
     summary = f"Copy {moving.named(origins)} to {place}"
@@ -83,10 +83,9 @@ def _contents(call: Call, ends: dict[Path, Path]) -> tuple[dict[Path, Path], int
             left_out += 1
             continue
         call.cited.update(roots)
-        is_folder = origin.is_dir() and not origin.is_symlink()
-        placing.require_placeable(call.scope, origin, end, is_folder)
+        placing.require_placeable(call.scope, origin, end)
         pairs[origin] = end
-        if is_folder:
+        if placing.kind_of(origin) == "folder":
             waiting += [(child, end / child.name) for child in origin.iterdir()]
         else:
             total += origin.lstat().st_size
@@ -98,5 +97,5 @@ def _contents(call: Call, ends: dict[Path, Path]) -> tuple[dict[Path, Path], int
 
 def _folders(call: Call, folders: list[Path]) -> list[Step]:
     for folder in folders:
-        paths.require_creatable(call.scope, folder, folder=True)
+        paths.require_creatable(call.scope, folder, "folder")
     return [Step(str(f), None, Node("folder", mode=0o777 & ~_UMASK)) for f in sorted(folders)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from capabilities.errors import EquerryError
 from mcp_servers.files import changes, locate, moving, patches, placing
 from mcp_servers.files.reading import FilePath
 from mcp_servers.files.server import Files
-from mcp_servers.kit import decoding, disk, documents, paths, undo_store
+from mcp_servers.kit import decoding, disk, documents, paths, plans
 from mcp_servers.kit.tools import Call, Toolbox, about
 
 MAX_WRITE_BYTES = 5_000_000
@@ -64,7 +65,10 @@ def files_edit(
     pattern = "|".join(_LINE_END.join(map(re.escape, f.split("\n"))) for f in forms)
     found = list(re.finditer(pattern, stored))
     if not found:
-        raise EquerryError("not_found", f"That text is not in {target}. Read it and copy exactly.")
+        raw = " with `raw`" * documents.is_document(target.name)
+        raise EquerryError(
+            "not_found", f"That text is not in {target}. Read it{raw} and copy exactly."
+        )
     if len(found) > 1:
         raise EquerryError(
             "ambiguous", f"That text is in {target} {len(found)} times. Give more of its line."
@@ -123,6 +127,8 @@ def files_patch(
             each[target] = changes.listing(f"Trash {target}", [part])
         else:
             each[target] = _writing(files, call, target, data, _in_encoding(saved, text))
+        if one.executable:
+            each[target] = _executable(each[target])
     return Change(
         summary=f"Patch {moving.named(list(each))}",
         preview="\n".join(change.preview for change in each.values()),
@@ -132,20 +138,25 @@ def files_patch(
     )
 
 
+def _executable(change: Change) -> Change:
+    (part,) = change.parts
+    part = part.model_copy(update={"payload": {**part.payload, "mode": 0o755}})
+    preview = f"{change.preview}\n\\ It is made executable"
+    return change.model_copy(update={"parts": (part,), "preview": preview})
+
+
 def _patched(call: Call, patch: patches.Patch, start: Path | None) -> Path:
     if start and start.is_file():
         return start
-    name = patch.new or patch.old
-    if not name:
+    names = [str(start / name) if start else name for name in patch.names()]
+    if not names:
         raise EquerryError("invalid_argument", "The patch names no file. Pass `path`.")
-    if (patch.old or "a/").startswith("a/") and (patch.new or "b/").startswith("b/"):
-        name = name[2:]
-    name = str(start / name) if start else name
-    return (
-        locate.destination(call, name)
-        if patch.old is None
-        else locate.existing(call, "change", name)
-    )
+    if patch.old is None:
+        return locate.destination(call, names[0])
+    for name in names[:-1]:
+        with suppress(EquerryError):
+            return locate.existing(call, "change", name)
+    return locate.existing(call, "change", names[-1])
 
 
 def _editable(target: Path) -> tuple[bytes | None, decoding.Saved]:
@@ -185,5 +196,5 @@ def _writing(files: Files, call: Call, target: Path, old: bytes | None, new: byt
     if old is None or len(old) <= files.setup.undo_bytes:
         return change
     part = change.parts[0].model_copy(update={"undoable": False})
-    warning = undo_store.too_big(len(old), files.setup.undo_bytes)
+    warning = plans.too_big(len(old), files.setup.undo_bytes)
     return change.model_copy(update={"parts": (part,), "warnings": (*change.warnings, warning)})

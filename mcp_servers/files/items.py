@@ -24,9 +24,11 @@ def changed_at(version: str) -> int:
     return int(version.split("/")[1]) if "/" in version else 0
 
 
-def read(path: Path) -> Document:
+def read(path: Path, *, raw: bool = False) -> Document:
+    """With `raw`, a format that is written in text gives its source."""
+    as_text = raw and not documents.is_binary_format(path.name)
     with disk.explained(path):
-        return documents.read(str(path), disk.read(path))
+        return documents.read(f"{path} (source)" if as_text else str(path), disk.read(path))
 
 
 def item_of(path: str, root: str, version: str) -> Item:

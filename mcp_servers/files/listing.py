@@ -72,10 +72,11 @@ def files_list(
     first = start.timestamp() if start else float("-inf")
     last = (end_day.end or end_day.start).timestamp() if end_day else float("inf")
     least, most = _bytes(min_size or "0"), _bytes(max_size) if max_size else float("inf")
-    deep = any((pattern, type, since, until, min_size, max_size))
+    deep = any((pattern, type, since, until, min_size, max_size, sort != "name"))
     found: dict[str, os.stat_result] = {}
     denied: list[str] = []
-    for folder in locate.folders(call, path):
+    notes: list[str] = []
+    for folder in locate.folders(call, path, notes):
         for name in _names(call, folder, pattern, deep, denied):
             try:
                 facts = os.lstat(name)
@@ -93,7 +94,7 @@ def files_list(
     more = f"{len(found)} in all. For more, pass offset={end}." * (end < len(found))
     return Listing(
         entries=[_entry(files, name, found[name]) for name in shown],
-        note=" ".join(filter(None, (more, walking.denial(list(set(denied)))))) or None,
+        note=" ".join(filter(None, (more, *notes, walking.denial(list(set(denied)))))) or None,
     )
 
 
@@ -102,7 +103,7 @@ def _names(
 ) -> list[str]:
     with disk.explained(folder):
         if folder.is_file():
-            return [str(folder)]
+            return [str(folder)] * locate.matches(str(folder), folder.parent, pattern)
         top = [e.path for e in os.scandir(folder) if walking.visible(e.path, call.scope)]
     if not deep:
         return top

@@ -14,7 +14,7 @@ from mcp_servers.kit.tools import Call
 
 MAX_PATHS = 1000
 
-_WILD = re.compile(r"[*?\[]")
+_WILD = re.compile(r"[*?]")
 
 
 def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> Path:
@@ -23,6 +23,9 @@ def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> P
     found = [path for path in readings if os.path.lexists(path)]
     if not found and not text.startswith(("/", "~")):
         found = _by_name(call, text)
+    if access == "change" and (suffix := words.fold(Path(text).suffix)):
+        # A change to todo.txt is never meant for todo.txt.bak.
+        found = [p for p in found if p in readings or words.fold(p.suffix) == suffix]
     for path in () if found else readings:
         # A folder that the system denies would otherwise seem to lack the file.
         with disk.explained(path), suppress(FileNotFoundError, NotADirectoryError):
@@ -34,14 +37,22 @@ def existing(call: Call, access: Access, text: str, *, follow: bool = True) -> P
     return _only(call, access, text, found)
 
 
-def folders(call: Call, text: str | None) -> list[Path]:
-    """The folder or file named, or else every granted one."""
+def folders(call: Call, text: str | None, notes: list[str]) -> list[Path]:
+    """The folder or file named, or else every granted one. `notes` gets why any is left out."""
     if text and text != ".":
         return [existing(call, "read", text)]
-    granted = [Path(root) for root in call.scope.read if not paths.is_hidden(call.scope, root)]
-    for root in granted:
-        disk.require_unlinked(root)
-    return granted
+    usable, faults = [], []
+    for root in (Path(root) for root in call.scope.read if not paths.is_hidden(call.scope, root)):
+        try:
+            disk.require_usable(root)
+            usable.append(root)
+        except EquerryError as error:
+            faults.append(error)
+            call.cited.add(str(root))
+    if faults and not usable:
+        raise faults[0]
+    notes += [fault.message for fault in faults]
+    return usable
 
 
 def several(call: Call, access: Access, texts: list[str]) -> list[Path]:
@@ -51,7 +62,12 @@ def several(call: Call, access: Access, texts: list[str]) -> list[Path]:
         try:
             found[existing(call, access, text, follow=False)] = None
         except EquerryError as error:
-            matched = error.code == "not_found" and _WILD.search(text) and _globbed(call, text)
+            wild = error.code == "not_found" and _WILD.search(text)
+            matched = (
+                [p for p in _globbed(call, text) if paths.roots_of(call.scope, access, p)]
+                if wild
+                else []
+            )
             if not matched:
                 raise
             found |= {_only(call, access, text, [path]): None for path in matched}
@@ -67,25 +83,27 @@ def matches(path: str, folder: Path, pattern: str | None) -> bool:
     if not pattern:
         return True
     wanted = words.fold(pattern).removeprefix("**/")
-    if not _WILD.search(wanted):
-        wanted = f"*{wanted}*"
     relative = path[len(str(folder)) :].lstrip("/")
     name = words.fold(relative if "/" in wanted else os.path.basename(path))
-    return fnmatchcase(name, wanted) or fnmatchcase(name, wanted.replace("**/", ""))
+    return wanted in name or any(fnmatchcase(name, w) for w in (wanted, wanted.replace("**/", "")))
 
 
 def _globbed(call: Call, text: str) -> list[Path]:
-    """A pattern in the last step matches in that folder; after `**/`, below it too."""
-    above, _, name = text.rpartition("/")
-    deep, found = above.endswith("**"), set()
-    for folder in folders(call, above.removesuffix("**").rstrip("/")):
-        with disk.explained(folder):
-            top = os.scandir(folder) if folder.is_dir() else ()
-            for entry in walking.walk(folder, call.scope) if deep else top:
-                shown = not walking.skipped(entry.name) and walking.visible(entry.path, call.scope)
-                if shown and fnmatchcase(words.fold(entry.name), words.fold(name)):
-                    found.add(Path(entry.path))
-    return sorted(found)
+    """As a shell would, with `**` for any depth, but in any case and in the order of numbers."""
+    steps = text.rstrip("/").split("/")
+    fixed = next(place for place, step in enumerate(steps) if _WILD.search(step))
+    found = folders(call, "/".join(steps[:fixed]), [])
+    for step in steps[fixed:]:
+        holders, found = filter(os.path.isdir, filter(paths.is_resolved, found)), []
+        for folder in holders:
+            if step == "**":
+                found += [folder, *map(Path, walking.walk(folder, call.scope))]
+                continue
+            with disk.explained(folder):
+                names = [name for name in os.listdir(folder) if not walking.skipped(name)]
+            found += [folder / n for n in names if fnmatchcase(words.fold(n), words.fold(step))]
+        found = [path for path in set(found) if walking.visible(str(path), call.scope)]
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def destination(call: Call, text: str, *, follow: bool = True) -> Path:
@@ -93,6 +111,10 @@ def destination(call: Call, text: str, *, follow: bool = True) -> Path:
     readings = _granted(call, "change", text, follow)
     path = _only(call, "change", text, [p for p in readings if os.path.lexists(p)] or readings)
     paths.check_new(path)
+    holder = next(above for above in path.parents if os.path.lexists(above))
+    with disk.explained(holder):
+        if not os.access(holder, os.W_OK | os.X_OK) and not os.path.isdir(path):
+            raise PermissionError
     return path
 
 

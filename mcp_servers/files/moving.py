@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +12,7 @@ from capabilities.errors import EquerryError
 from capabilities.text import count
 from mcp_servers.files import changes, locate, placing
 from mcp_servers.files.server import Files
-from mcp_servers.kit import disk, undo_store
+from mcp_servers.kit import disk, paths, plans, trees
 from mcp_servers.kit.tools import Call, Strings, Toolbox, about
 
 toolbox = Toolbox()
@@ -58,6 +59,10 @@ def files_rename(
 ) -> Change:
     """Rename many files by a rule, or sort them into folders by date."""
     origins = locate.several(call, "change", sources)
+    if len(to) == 1 and "/" in to[0] and any(origin.is_file() for origin in origins):
+        # Sorting into folders leaves alone those from the last time, which a pattern also matches.
+        named_ones = {os.path.basename(source.rstrip("/")) for source in sources}
+        origins = [one for one in origins if not one.is_dir() or one.name in named_ones]
     if len(to) not in (1, len(origins)):
         raise EquerryError(
             "invalid_argument",
@@ -66,7 +71,7 @@ def files_rename(
         )
     ends = {}
     for number, (origin, rule) in enumerate(zip(origins, to * len(origins), strict=False), 1):
-        name = origin.name.replace(old, new) if old else origin.name
+        name = _composed(origin.name).replace(_composed(old), new) if old else origin.name
         changed = datetime.fromtimestamp(origin.lstat().st_mtime, files.zone)
         text = _filled(rule, name, changed, str(number).zfill(len(str(len(origins)))))
         end = locate.destination(call, str(origin.parent / os.path.expanduser(text)), follow=False)
@@ -77,12 +82,16 @@ def files_rename(
     return _moving(files, call, f"Rename {named(list(ends))}", ends)
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def _filled(rule: str, name: str, changed: datetime, number: str) -> str:
     stem, extension = os.path.splitext(name)
     year, month, day = f"{changed:%Y %m %d}".split()
     values = {"name": name, "stem": stem, "ext": extension, "n": number}
     values |= {"year": year, "month": month, "day": day}
-    if unknown := set(re.findall(r"\{(\w+)\}", rule)) - set(values):
+    if unknown := set(re.findall(r"\{([^{}]+)\}", rule)) - set(values):
         known = ", ".join(f"{{{key}}}" for key in values)
         raise EquerryError("invalid_argument", f"{{{min(unknown)}}} means nothing. Use {known}.")
     rule = (rule + "{name}" * rule.endswith("/")).replace(".{ext}", "{ext}")
@@ -96,7 +105,7 @@ def _moving(files: Files, call: Call, summary: str, ends: dict[Path, Path]) -> C
         placing.require_movable(call.scope, origin, ends[origin])
         with disk.explained(origin):
             parts.append(changes.moving(call.scope, origin, ends[origin], disk.version(origin), []))
-    return changes.listing(summary, parts, exposure(files, ends))
+    return changes.listing(summary, parts, paths.exposure(files.setup.sources, ends))
 
 
 def _in_order(ends: dict[Path, Path]) -> list[Path]:
@@ -114,15 +123,6 @@ def _in_order(ends: dict[Path, Path]) -> list[Path]:
     return list(ordered)
 
 
-def exposure(files: Files, ends: dict[Path, Path]) -> tuple[str, ...]:
-    private = [root for root, source in files.setup.sources.items() if source.local_only]
-    leaves = any(
-        any(map(origin.is_relative_to, private)) and not any(map(end.is_relative_to, private))
-        for origin, end in ends.items()
-    )
-    return ("This leaves a local-only folder, so a remote model could then read it.",) * leaves
-
-
 @toolbox.tool("change", "Move to the trash")
 def files_trash(files: Files, call: Call, paths: FilePaths) -> Change:
     """Delete files, by moving them to the trash."""
@@ -133,11 +133,11 @@ def files_trash(files: Files, call: Call, paths: FilePaths) -> Change:
             placing.require_movable(call.scope, path, None)
             part, length = (
                 changes.trashing(call.scope, path, disk.version(path), []),
-                disk.bulk(path),
+                trees.bulk(path),
             )
         parts.append(part.model_copy(update={"undoable": length <= room}))
         room, lost = (room - length, lost) if length <= room else (room, lost + length)
-    warnings = (undo_store.too_big(lost, files.setup.undo_bytes),) * bool(lost)
+    warnings = (plans.too_big(lost, files.setup.undo_bytes),) * bool(lost)
     return changes.listing(f"Trash {named(doomed)}", parts, warnings)
 
 

@@ -10,6 +10,8 @@ from mcp_servers.kit import decoding
 
 _HUNK = re.compile(r"@@(?: -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))?)?")
 _UNSUPPORTED = ("GIT binary patch", "Binary files ", "rename from ", "copy from ", "old mode ")
+_GIT = re.compile(r'diff --git ("a/.*"|a/.*) ("b/.*"|b/.*)')
+_MODE = re.compile(r"(new|deleted) file mode (\d+)")
 
 
 @dataclass
@@ -27,20 +29,35 @@ class Patch:
     old: str | None
     new: str | None
     hunks: list[Hunk] = field(default_factory=list)
+    executable: bool = False
+
+    def names(self) -> list[str]:
+        """What the file may be called, most likely first."""
+        given = [name for name in (self.old, self.new) if name]
+        bare = [name.partition("/")[2] for name in given if "/" in name]
+        prefixed = (self.old or "a/").startswith("a/") and (self.new or "b/").startswith("b/")
+        return bare if prefixed else given + bare
 
 
 def parse(text: str) -> list[Patch]:
     """Models miscount lines, so a hunk's counts only settle what would otherwise be unclear."""
     patches: list[Patch] = []
-    hunk, owed = None, 0
-    lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+    hunk, owed, named, announced = None, 0, None, None
+    # If its own lines end in CR LF, those say nothing about the file's.
+    text = text.replace("\r\n", "\n") if re.search(r"(?m)^@@.*\r$", text) else text
+    lines = text.rstrip("\n").split("\n")
     rows = zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False)
     for line, following, third in rows:
         header = line.startswith("--- ") and following.startswith("+++ ")
         if header and (owed <= 0 or third.startswith("@@")):
-            patches.append(Patch(_name(line), _name(following)))
-            hunk = None
+            patches += [] if announced else [Patch(_name(line[4:]), _name(following[4:]))]
+            hunk = announced = None
             next(rows)
+        elif found := _GIT.fullmatch(line):
+            hunk, owed, named, announced = None, 0, found, None
+        elif named and (found := _MODE.fullmatch(line)):
+            # An empty file has no other header.
+            patches.append(announced := _announced(named, found[1] == "new", found[2]))
         elif found := _HUNK.match(line):
             patches = patches or [Patch("", "")]
             hunk = Hunk(int(found[1]) - (found[2] != "0") if found[1] else None)
@@ -60,7 +77,7 @@ def parse(text: str) -> list[Patch]:
             raise _bad(f"The line {line[:60]!r} must start with a space, - or +. Correct it")
         else:
             hunk, owed = None, 0
-    if not patches or not all(patch.hunks for patch in patches):
+    if not patches or not all(p.hunks or None in (p.old, p.new) for p in patches):
         raise _bad("That is no unified diff. Give lines with --- and +++, then hunks after @@")
     for hunk in (hunk for patch in patches for hunk in patch.hunks):
         while hunk.lines and not hunk.lines[-1]:
@@ -69,21 +86,33 @@ def parse(text: str) -> list[Patch]:
     return patches
 
 
-def _name(line: str) -> str | None:
-    name = line[4:].partition("\t")[0].strip()
+def _announced(names: re.Match[str], is_new: bool, mode: str) -> Patch:
+    if mode not in ("100644", "100755"):
+        raise _bad("A patch changes only text, not links or submodules. Leave that out")
+    if is_new:
+        return Patch(None, _name(names[2]), executable=mode == "100755")
+    return Patch(_name(names[1]), None)
+
+
+def _name(header: str) -> str | None:
+    name, _, time = header.strip().partition("\t")
     if name.startswith('"'):
         # Git quotes an unusual name, with its bytes in octal.
         try:
             name = name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
         except ValueError:
             raise _bad(f"The name {name[:80]} cannot be read. Write it without quotes") from None
-    return None if name == "/dev/null" else name
+    # `diff -N` dates a missing file at the start of the epoch, in the local zone.
+    return None if name == "/dev/null" or time.startswith(("1970-01-01", "1969-12-31")) else name
 
 
 def applied(patch: Patch, saved: decoding.Saved, name: object) -> str:
     """Lines that the patch does not change keep their line ends and accents as stored."""
     stored = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", saved.stored)
     keys, result, at = [_key(line) for line in stored], [], 0
+    # A patch with line ends of its own means them.
+    literal = any(line.endswith("\r\n") for hunk in patch.hunks for line in hunk.lines)
+    line_end = "\n" if literal else saved.line_end
     for number, hunk in enumerate(patch.hunks, 1):
         wanted = [_key(line[1:]) for line in hunk.lines if line[0] != "+"]
         start = _place(keys, wanted, at, hunk.start, f"Hunk {number} for {name}")
@@ -93,15 +122,13 @@ def applied(patch: Patch, saved: decoding.Saved, name: object) -> str:
             if line[0] != "-":
                 if result and not result[-1].endswith(("\r", "\n")):
                     result[-1] += saved.line_end
-                result.append(
-                    stored[at] if line[0] == " " else line[1:].replace("\n", saved.line_end)
-                )
+                result.append(stored[at] if line[0] == " " else line[1:].replace("\n", line_end))
             at += line[0] != "+"
-    return "".join(result + stored[at:])
+    return "".join(result + stored[at:]).removeprefix("\ufeff" * bool(saved.mark))
 
 
 def _key(line: str) -> str:
-    return unicodedata.normalize("NFC", line.rstrip("\r\n"))
+    return unicodedata.normalize("NFC", line.rstrip("\r\n").lstrip("\ufeff"))
 
 
 def _place(keys: list[str], wanted: list[str], first: int, claimed: int | None, what: str) -> int:

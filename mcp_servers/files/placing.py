@@ -9,7 +9,7 @@ from capabilities import guarded
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from mcp_servers.files import locate
-from mcp_servers.kit import disk, paths
+from mcp_servers.kit import disk, paths, trees
 from mcp_servers.kit.tools import Call
 
 
@@ -26,6 +26,9 @@ def ends(call: Call, origins: list[Path], destination: str) -> tuple[Path, dict[
     into = place.is_dir() or destination.endswith("/") or len(origins) > 1
     if into and place.is_file():
         raise taken(place)
+    with disk.explained(place):
+        if place.is_dir() and not os.access(place, os.W_OK | os.X_OK):
+            raise PermissionError
     return place, {origin: place / origin.name if into else place for origin in origins}
 
 
@@ -45,21 +48,25 @@ def require_free(ends: dict[Path, Path], leaving: Container[Path] = ()) -> None:
             )
 
 
-def require_placeable(scope: Scope, origin: Path, end: Path, is_folder: bool) -> None:
+def kind_of(path: Path) -> str:
+    return "link" if path.is_symlink() else "folder" if path.is_dir() else "file"
+
+
+def require_placeable(scope: Scope, origin: Path, end: Path) -> None:
     """A repository may take its own settings along, but nothing else may become such."""
     steers = all(guarded.steers_git(str(path)) for path in (origin, end))
-    if steers and origin.parts[-2:] == end.parts[-2:]:
+    if steers and origin.name == end.name and not origin.is_symlink():
         paths.allowed(scope, "change", end)
     else:
-        paths.require_creatable(scope, end, folder=is_folder)
+        paths.require_creatable(scope, end, kind_of(origin))
 
 
 def require_movable(scope: Scope, origin: Path, end: Path | None) -> None:
     """Nothing in a folder may leave or reach a guarded name by moving with it."""
     paths.refuse_if_anchored(scope, origin)
     with disk.explained(origin):
-        inside = [(Path(e.path), e.is_dir(follow_symlinks=False)) for e in disk.below(origin)]
-    for path, is_folder in [(origin, origin.is_dir() and not origin.is_symlink()), *inside]:
+        inside = list(map(Path, trees.below(origin)))
+    for path in (origin, *inside):
         if not paths.roots_of(scope, "change", path):
             raise EquerryError(
                 "denied",
@@ -67,4 +74,4 @@ def require_movable(scope: Scope, origin: Path, end: Path | None) -> None:
                 "stay where it is. Name the other files inside it.",
             )
         if end:
-            require_placeable(scope, path, end / path.relative_to(origin), is_folder)
+            require_placeable(scope, path, end / path.relative_to(origin))

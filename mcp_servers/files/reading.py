@@ -1,6 +1,5 @@
 """The tool that reads a file."""
 
-import re
 from typing import Annotated
 
 from capabilities.errors import EquerryError
@@ -25,18 +24,22 @@ def files_read(
     start_line: Annotated[int, about("The first line; 1 is the top", ge=1)] = 1,
     end_line: Annotated[int | None, about("The last line", ge=1)] = None,
     offset: Annotated[int, about("Skip this many characters of those lines", ge=0)] = 0,
+    raw: Annotated[bool, about("For HTML or mail: its source, as needed for an edit")] = False,
 ) -> FileText:
     """Read one whole file or document as text."""
     found = locate.existing(call, "read", path)
-    document = items.read(found)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", document.text)
-    if start_line > max(1, min(len(lines), end_line or len(lines))):
+    document = items.read(found, raw=raw)
+    whole = document.text
+    lines = whole.count("\n") + (whole[-1:] not in ("", "\n"))
+    if start_line > max(1, min(lines, end_line or lines)):
         raise EquerryError(
             "invalid_argument",
-            f"{found} has {count(len(lines), 'line')}. Give a start_line within them, and no "
+            f"{found} has {count(lines, 'line')}. Give a start_line within them, and no "
             "later than end_line.",
         )
-    text, note = "".join(lines[start_line - 1 : end_line])[offset:], None
+    start = _after(whole, 0, start_line - 1)
+    end = _after(whole, start, min(end_line, lines) - start_line + 1) if end_line else len(whole)
+    text, note = whole[start + offset : min(end, start + offset + MAX_READ_CHARACTERS + 1)], None
     if len(text) > MAX_READ_CHARACTERS:
         text = text[:MAX_READ_CHARACTERS]
         if "\n" in text and not offset:
@@ -51,7 +54,13 @@ def files_read(
         text=text,
         start_line=start_line,
         end_line=last,
-        lines=len(lines),
+        lines=lines,
         pages=list(document.starts) or None,
         note=" ".join(filter(None, (document.note, note))) or None,
     )
+
+
+def _after(text: str, start: int, lines: int) -> int:
+    for _ in range(lines):
+        start = text.find("\n", start) + 1 or len(text)
+    return start

@@ -1,6 +1,5 @@
 """The tools that search files: by words and meaning, and line by line."""
 
-import os
 import time
 import unicodedata
 from collections.abc import Iterator
@@ -40,9 +39,12 @@ def files_search(
 ) -> FileHits:
     """Look up facts in the owner's documents and notes. Gives the matching passages."""
     catalogs = [files.catalogs[root] for root in call.scope.read]
-    notes = [note for each in catalogs for note in each.current(call.scope)]
-    within = {}
+    notes, within = list[str](), {}
     for each in catalogs:
+        if caveats := each.current(call.scope):
+            notes += caveats
+            # They can name folders, in any grant that lies inside this one.
+            call.cited.update(root for root in call.scope.read if paths.within(root, each.root))
         within[each.index] = Filter()
         for hidden in call.scope.hidden:
             if paths.within(hidden, each.root) or paths.within(each.root, hidden):
@@ -104,12 +106,16 @@ def files_grep(
             "invalid_argument", f"That is no regular expression ({error}). Correct it."
         ) from None
     deadline, denied, unread = time.monotonic() + GREP_SECONDS, list[str](), list[str]()
+    notes: list[str] = []
 
     def matches() -> Iterator[FileHit]:
-        for file in _candidates(call, path, name, denied):
+        for file in _candidates(locate.folders(call, path, notes), call, name, denied):
             root = paths.allowed(call.scope, "read", Path(file))
             try:
-                document = files.catalogs[root].text(file)
+                is_page = file.lower().endswith((".html", ".htm"))
+                document = (
+                    items.read(Path(file), raw=True) if is_page else files.catalogs[root].text(file)
+                )
             except (EquerryError, OSError) as error:
                 binary = isinstance(error, EquerryError) and error.code == "invalid_argument"
                 unread.extend([file] * (documents.is_document(file) or not binary))
@@ -127,7 +133,7 @@ def files_grep(
                 yield FileHit.at(file, line, document, snippet=snippet)
                 line += 1
 
-    hits, notes = [], []
+    hits = []
     try:
         for number, hit in enumerate(matches()):
             call.cited.update(paths.roots_of(call.scope, "read", hit.path))
@@ -137,6 +143,8 @@ def files_grep(
             hits += [hit] * (number >= offset)
     except TimeoutError:
         notes.append(f"Stopped after {GREP_SECONDS} s. Narrow `path`, `name` or the pattern.")
+    if name and not hits:
+        notes.append("Dot files and ignored files are searched only if `path` names them.")
     if unread:
         notes.append(f"{count(len(unread), 'file')} could not be read, such as {unread[0]}.")
     for named in (*unread[:1], *denied):
@@ -146,9 +154,9 @@ def files_grep(
     )
 
 
-def _candidates(call: Call, path: str | None, name: str | None, denied: list[str]) -> list[str]:
+def _candidates(tops: list[Path], call: Call, name: str | None, denied: list[str]) -> list[str]:
     found: set[str] = set()
-    for top in locate.folders(call, path):
+    for top in tops:
         ignore = walking.Ignore(paths.allowed(call.scope, "read", top))
         # What is asked for by its path is searched, ignored or not.
         rules = None if ignore.leaves_out(str(top)) else ignore
@@ -157,5 +165,5 @@ def _candidates(call: Call, path: str | None, name: str | None, denied: list[str
             for entry in walking.walk(top, call.scope, rules, denied)
             if entry.is_file(follow_symlinks=False) and locate.matches(entry.path, top, name)
         )
-        found.update([str(top)] * os.path.isfile(top))
+        found.update([str(top)] * (top.is_file() and locate.matches(str(top), top.parent, name)))
     return sorted(found)

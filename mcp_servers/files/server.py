@@ -16,7 +16,7 @@ from capabilities.wire import FileRef, Probe, Progress, Setup
 from mcp_servers.files import changes, locate
 from mcp_servers.files.applying import Applying, stale
 from mcp_servers.files.catalog import Catalog
-from mcp_servers.kit import disk, paths
+from mcp_servers.kit import disk, paths, trees
 from mcp_servers.kit.index import drop_other_indexes
 from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
@@ -95,7 +95,9 @@ class Files(Server):
             try:
                 with disk.explained(origin):
                     if part.action == "write":
-                        disk.write(to, self.blobs.get(part.payload["blob"]))
+                        disk.write(
+                            to, self.blobs.get(part.payload["blob"]), part.payload.get("mode")
+                        )
                     else:
                         disk.move(origin, to)
             except EquerryError as error:
@@ -156,7 +158,7 @@ class Files(Server):
             return Receipt(status="failed", text=f"{part.target} is unchanged. {cause}")
         text, inverse = self._account(scope, part)
         if part.action == "trash" and not part.undoable:
-            disk.erase(to.parent)
+            trees.erase(to.parent)
             text = f"Deleted {part.target} for good."
         output = {"path": part.target}
         return Receipt(

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # One save is several events.
 _GATHER_SECONDS = 0.15
-# Several batches can be at work, so that a slow document does not hold up the next save.
+# Several batches can be at work, so that a burst of files does not hold up the next save.
 _WORKERS = 4
 # Opening a file is an event too, and the indexer would set itself off.
 _EVENTS: list[type[events.FileSystemEvent]] = [

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +28,7 @@ class Blobs:
         return self.put_file(io.BytesIO(data))
 
     def put_file(self, file: BinaryIO, *, durable: bool = True) -> str:
-        """What can be proposed again need not be `durable`: damage is noticed on opening."""
+        """Unless it is `durable`, a power cut can damage it, which is noticed on opening."""
         hashed = hashlib.sha256()
         descriptor, draft = tempfile.mkstemp(dir=self._folder)
         try:
@@ -36,8 +37,11 @@ class Blobs:
                     hashed.update(chunk)
                     copy.write(chunk)
                 copy.flush()
-                # Whatever stands under this name may be the only copy of an old file.
-                if durable or (self._folder / hashed.hexdigest()).exists():
+                # What stands under this name may be the only copy of an old file, so it stays.
+                with suppress(EquerryError):
+                    if not durable:
+                        self.open(hashed.hexdigest()).close()
+                        return hashed.hexdigest()
                     os.fsync(descriptor)
             os.replace(draft, self._folder / hashed.hexdigest())
         finally:

@@ -41,7 +41,7 @@ def explained(path: Path | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        name = inert_name(path or error.filename or "A file")
+        name = inert_name(path or error.filename or "A file")[:500]
         if isinstance(error, FileNotFoundError):
             raise EquerryError("not_found", f"{name} does not exist. List its folder.") from None
         if isinstance(error, PermissionError):
@@ -98,25 +98,6 @@ def read(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         return file.read()
 
 
-def below(path: Path | str) -> Iterator[os.DirEntry[str]]:
-    """Everything in a folder, however deep, each folder before what it holds."""
-    waiting = [str(path)] if stat.S_ISDIR(os.lstat(path).st_mode) else []
-    while waiting:
-        for entry in list(os.scandir(waiting.pop())):
-            yield entry
-            if entry.is_dir(follow_symlinks=False):
-                waiting.append(entry.path)
-
-
-def bulk(path: Path) -> int:
-    """The bytes of a file, or of all that can be seen in a folder."""
-    total = 0 if path.is_dir() else path.lstat().st_size
-    with suppress(OSError):
-        for entry in below(path):
-            total += entry.is_file(follow_symlinks=False) and entry.stat().st_size
-    return total
-
-
 def version(path: Path) -> str | None:
     """A hash of what is at `path`: a file's bytes, a link's text, a whole tree. None if absent."""
     try:
@@ -163,17 +144,22 @@ def replacing(path: Path) -> Iterator[tuple[int, str]]:
             _remove(folder, draft)
 
 
-def write(path: Path, data: bytes) -> None:
+def write(path: Path, data: bytes, mode: int | None = None) -> None:
     """Replace or create a file in one step, keeping its mode."""
-    write_from(path, io.BytesIO(data))
+    write_from(path, io.BytesIO(data), mode)
     with parent(path) as folder:
         flush(folder)
 
 
 def write_from(
-    path: Path, content: BinaryIO, mode: int | None = None, modified: int | None = None
+    path: Path,
+    content: BinaryIO,
+    mode: int | None,
+    modified: int | None = None,
+    *,
+    durable: bool = True,
 ) -> None:
-    """Like `write`, but the caller flushes the folder."""
+    """Like `write`, but the caller flushes the folder, and unless `durable` the file too."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     with (
         replacing(path) as (folder, draft),
@@ -188,7 +174,8 @@ def write_from(
         file.flush()
         if modified is not None:
             os.utime(file.fileno(), ns=(modified, modified))
-        os.fsync(file.fileno())
+        if durable:
+            os.fsync(file.fileno())
 
 
 def set_mode(path: Path, mode: int) -> None:
@@ -196,23 +183,6 @@ def set_mode(path: Path, mode: int) -> None:
         facts = os.lstat(path.name, dir_fd=folder)
         if stat.S_IMODE(facts.st_mode) != mode and not stat.S_ISLNK(facts.st_mode):
             os.chmod(path.name, mode, dir_fd=folder, follow_symlinks=False)
-
-
-def erase(path: Path) -> None:
-    """Delete something in Equerry's own folders for good, whatever modes it came with."""
-    if not stat.S_ISDIR(os.lstat(path).st_mode):
-        path.unlink()
-        return
-    path.chmod(0o700)
-    folders = [str(path)]
-    for entry in below(path):
-        if entry.is_dir(follow_symlinks=False):
-            os.chmod(entry.path, 0o700)
-            folders.append(entry.path)
-        else:
-            os.unlink(entry.path)
-    for folder in reversed(folders):
-        os.rmdir(folder)
 
 
 def _inherit(old: int, new: int) -> None:
@@ -234,15 +204,21 @@ def _inherit(old: int, new: int) -> None:
         os.close(old)
 
 
-def require_unlinked(folder: Path) -> None:
-    """A granted folder was resolved when it was added, so a link on its path came later."""
+def require_usable(folder: Path) -> None:
+    """Raises unless a granted folder or file is there to be read."""
+    # It was resolved when it was added, so a link on its path came later.
     if not paths.is_resolved(folder):
         raise EquerryError(
             "denied", f"{folder} now leads elsewhere through a link. Remove it, or add it again."
         )
+    with explained(folder):
+        if not folder.exists():
+            raise EquerryError("not_found", f"{folder} is missing. Connect its disk, or remove it.")
+        if folder.is_dir():
+            os.scandir(folder).close()
 
 
-def move(origin: Path, destination: Path) -> None:
+def move(origin: Path, destination: Path, *, durable: bool = True) -> None:
     """Move anything, across disks too. The caller has seen that the destination is free."""
     with parent(origin) as old, parent(destination, create=True) as new:
         try:
@@ -258,8 +234,9 @@ def move(origin: Path, destination: Path) -> None:
                 _remove(new, draft)
             flush(new)
             _remove(old, origin.name)
-        flush(new)
-        flush(old)
+        if durable:
+            flush(new)
+            flush(old)
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -303,3 +280,16 @@ def flush(folder: int) -> None:
             os.fsync(readable)
         finally:
             os.close(readable)
+
+
+def flush_disk(folder: Path | str) -> None:
+    """Flush a whole disk, which is far quicker than flushing thousands of files."""
+    if sys.platform != "linux":
+        os.sync()
+        return
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            ctypes.CDLL(None).syncfs(descriptor)
+        finally:
+            os.close(descriptor)

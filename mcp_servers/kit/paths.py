@@ -3,11 +3,13 @@
 import os
 import sys
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
 from capabilities import guarded
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
+from capabilities.sources import Source
 from capabilities.text import inert_name
 
 
@@ -29,7 +31,7 @@ def roots_of(scope: Scope, access: Access, path: Path | str) -> list[str]:
     if is_hidden(scope, path):
         return []
     held = [root for root in scope.sources(access) if within(path, root)]
-    return [root for root in held if guarded.reaches(root, str(path))]
+    return [root for root in held if not guarded.guard_of(str(path), root)]
 
 
 def within(path: Path | str, folder: Path | str) -> bool:
@@ -51,12 +53,22 @@ def refuse_if_anchored(scope: Scope, path: Path) -> None:
         )
 
 
-def require_creatable(scope: Scope, path: Path, *, folder: bool = False) -> None:
-    """Raises unless the caller may put content of its own choice at `path`."""
+def require_creatable(scope: Scope, path: Path, kind: str = "file") -> None:
+    """Raises unless the caller may put a file, folder or link of its own choice at `path`."""
     root, name = allowed(scope, "change", path), str(path)
-    steers = guarded.steers_git(name) or (guarded.must_be_folder(name) and not folder)
-    if steers and root != name:
+    steers = kind != "folder" and guarded.steers_git(name)
+    if root != name and (steers or (kind == "link" and guarded.cannot_be_link(name))):
         raise _guarded(name, "change")
+
+
+def exposure(sources: Mapping[str, Source], ends: Mapping[Path, Path]) -> tuple[str, ...]:
+    """A warning if something would go from a local-only folder to another."""
+    private = [root for root, source in sources.items() if source.local_only]
+    leaves = any(
+        any(map(origin.is_relative_to, private)) and not any(map(end.is_relative_to, private))
+        for origin, end in ends.items()
+    )
+    return ("This leaves a local-only folder, so a remote model could then read it.",) * leaves
 
 
 def _guarded(path: str, access: Access) -> EquerryError:
@@ -73,9 +85,9 @@ def allowed(scope: Scope, access: Access, path: Path) -> str:
     roots = roots_of(scope, access, path)
     if roots:
         return max(roots, key=len)
-    inside = any(within(path, root) for root in scope.sources(access))
-    if inside and not is_hidden(scope, path):
-        raise _guarded(guarded.guard_of(str(path)) or str(path), access)
+    held = [root for root in scope.sources(access) if within(path, root)]
+    if held and not is_hidden(scope, path):
+        raise _guarded(guarded.guard_of(str(path), max(held, key=len)) or str(path), access)
     if access == "change" and (readable := roots_of(scope, "read", path)):
         raise EquerryError(
             "denied",
@@ -104,9 +116,20 @@ def readings(scope: Scope, access: Access, text: str, *, follow: bool = True) ->
     else:
         roots = [Path(root) for root in scope.sources(access) if os.path.isabs(root)]
         named = [root.parent / path for root in roots if path.parts[:1] == (root.name,)]
-        inside = [root / path for root in roots if not root.is_file()]
+        inside = [root / path for root in roots if not os.path.isfile(root)]
         starts = named + [p for p in inside if not named or os.path.lexists(p)]
+    for start in starts:
+        _refuse_guarded_link(scope, access, os.path.normpath(start))
     return list(dict.fromkeys(_resolved(_as_stored(start), follow) for start in starts))
+
+
+def _refuse_guarded_link(scope: Scope, access: Access, path: str) -> None:
+    """A start-up file is often a link into a folder of dotfiles, and is no less one for that."""
+    guard = guarded.guard_of(path)
+    if guard and any(within(guard, root) for root in scope.read) and os.path.islink(guard):
+        named = (root for root in scope.sources(access) if within(root, os.path.realpath(guard)))
+        if not any(within(os.path.realpath(path), root) for root in named):
+            raise _guarded(guard, access)
 
 
 def missing_folders(path: Path) -> list[str]:
@@ -121,7 +144,7 @@ def check_new(path: Path) -> None:
         raise EquerryError(
             "invalid_argument", "That name is too long or has a control character. Choose another."
         )
-    if created and not created[-1].parent.is_dir():
+    if created and not os.path.isdir(created[-1].parent):
         raise EquerryError(
             "invalid_argument", f"{created[-1].parent} is no folder. Name one that is."
         )

@@ -73,6 +73,8 @@ def _arguments(view: View) -> list[str]:
             line += ["--ro-bind-try", folder, folder]
     for name in _SETTINGS + _NETWORK_SETTINGS * view.network:
         line += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+    for name in ("gitconfig", *["hosts"] * (not view.network)) if view.settings else ():
+        line += ["--ro-bind-try", f"{view.settings}/{name}", f"/etc/{name}"]
     line += ["--proc", "/proc", "--dev", "/dev"]
     for folder in (view.scratch, "/dev/shm"):
         line += ["--size", str(view.scratch_bytes), "--tmpfs", folder]

@@ -1,5 +1,6 @@
 """A command, with all that its approval covers."""
 
+import os
 from itertools import chain, product
 from typing import Literal
 
@@ -40,4 +41,5 @@ def writable(scope: Scope) -> tuple[str, ...]:
         Scope(read=roots, hidden=scope.hidden) for roots in (scope.change, scope.writable)
     )
     pairs = chain(product(scope.change, [files]), product(scope.writable, [shell]))
-    return tuple(sorted({root for root, other in pairs if paths.roots_of(other, "read", root)}))
+    both = {root for root, other in pairs if paths.roots_of(other, "read", root)}
+    return tuple(sorted(filter(os.path.isdir, both)))

@@ -12,11 +12,11 @@ from capabilities import guarded
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.text import inert_name
-from mcp_servers.kit import disk, paths, plans
+from mcp_servers.kit import disk, paths, plans, trees
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.plans import Node, Step
 from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, written
-from mcp_servers.shell import caches
+from mcp_servers.shell import caches, git
 from mcp_servers.shell.stage import OPAQUE
 from mcp_servers.shell.view import Layer
 
@@ -42,7 +42,9 @@ class Rehearsal:
             self._link_new()
             every = (Step(p, self._before[p], self._after[p]) for p in sorted(self._before))
             changed = [s for s in every if s.before != s.after or (s.after and s.after.twin)]
-            steps = caches.without(changed, lambda path: self._copies[path].read_bytes())
+            steps = caches.without(
+                self._outside_databases(changed), set(filter(self._refreshes, self._copies))
+            )
             moved = plans.renames(steps)
             for step in steps:
                 self._check(step, moved.get(step.path))
@@ -77,14 +79,15 @@ class Rehearsal:
         if is_folder(before) and (opaque or not is_dir):
             for name in set(os.listdir(path)) - set(names):
                 self._note(inner := os.path.join(path, name), None)
-                for entry in disk.below(inner):
+                for entry in trees.below(inner):
                     self._note(entry.path, None)
         return [(copy / name, os.path.join(path, name), opaque) for name in names]
 
     def _note(self, path: str, after: Node | None) -> Node | None:
         if paths.is_hidden(self._scope, path) or guarded.guard_of(path):
             paths.allowed(self._scope, "change", Path(path))
-        before = self._before[path] = plans.node_at(Path(path))
+        with disk.explained(Path(path)):
+            before = self._before[path] = plans.node_at(Path(path))
         self._after[path] = after
         self._limit()
         return before
@@ -102,6 +105,39 @@ class Rehearsal:
                 if path != first and (node := self._after[path]):
                     self._after[path] = replace(node, twin=first)
 
+    def _outside_databases(self, steps: list[Step]) -> list[Step]:
+        """A rehearsal does not see the locks of a program that has an SQLite database open. Even
+        a query then rewrites its files, and replacing those would lose that program's next writes.
+        """
+        names = {s.path: s.path.removesuffix("-wal").removesuffix("-shm") for s in steps}
+        kept = {name for name in names.values() if self._after.get(name, True)}
+        in_use = {name for name in kept if os.path.isfile(name) and os.path.isfile(f"{name}-shm")}
+        self.warnings += [
+            f"{inert_name(name)} is a database in use, so anything written to it was discarded."
+            for name in sorted(in_use)
+        ]
+        return [step for step in steps if names[step.path] not in in_use]
+
+    def _refreshes(self, path: str) -> bool:
+        """Whether this is an index of git's that only has new times. Raises if it lost a hidden
+        file, which git takes for deleted."""
+        if not (
+            git.INDEX.search(path) and is_file(self._before[path]) and is_file(self._after[path])
+        ):
+            return False
+        old, new = (git.entries(disk.read(p, 1 << 30)) for p in (Path(path), self._copies[path]))
+        if old is None or new is None:
+            return False
+        for name in dict(old).keys() - dict(new).keys():
+            file = os.path.join(path.partition("/.git/")[0], os.fsdecode(name))
+            if os.path.lexists(file) and not paths.roots_of(self._scope, "read", file):
+                raise EquerryError(
+                    "denied",
+                    "Git would record a file that commands cannot see as deleted. Add your changes "
+                    "by name, not with -a or -A.",
+                )
+        return old == new
+
     def _check(self, step: Step, origin: str | None) -> None:
         path, old, new = Path(step.path), step.before, step.after
         paths.allowed(self._scope, "change", path)
@@ -118,10 +154,10 @@ class Rehearsal:
         if guarded.steers_git(step.path) and is_file(new):
             was = disk.read(path) if is_file(old) else b""
             texts = (data.decode("latin-1") for data in (was, disk.read(self._copies[step.path])))
-            carried = origin and Path(origin).parts[-2:] == path.parts[-2:]
+            carried = origin and guarded.steers_git(origin) and Path(origin).name == path.name
             if carried or guarded.plain_git_settings(*texts):
                 return
-        paths.require_creatable(self._scope, path, folder=is_folder(new))
+        paths.require_creatable(self._scope, path, new.kind)
 
     def _with_old_links(self, steps: list[Step]) -> list[Step]:
         """Note which discarded files had other names, so that undo can link them again."""
@@ -134,7 +170,7 @@ class Rehearsal:
         inodes = {inode for _, inode in groups}
         for root in self._scope.change if groups else ():
             with suppress(OSError):
-                for entry in disk.below(root):
+                for entry in trees.below(root):
                     if entry.inode() in inodes and entry.path not in leaving:
                         key = entry.stat(follow_symlinks=False).st_dev, entry.inode()
                         if key in groups and paths.roots_of(self._scope, "change", entry.path):

@@ -140,7 +140,7 @@ def _tethered(group: int) -> Iterator[None]:
 
 
 def _excess(limits: ShellSettings, tree: "_Tree", free_before: int, free: int) -> str | None:
-    processes, memory = tree.look()
+    processes, memory = tree.look(limits.memory_bytes)
     if processes > limits.processes:
         return _over(f"{limits.processes} processes")
     if memory > limits.memory_bytes:
@@ -165,19 +165,21 @@ class _Tree:
         self._leader = leader
         self._seen: set[psutil.Process] = set()
 
-    def look(self) -> tuple[int, int]:
-        """How many processes there are, and the memory that is their own."""
+    def look(self, allowed: float = float("inf")) -> tuple[int, int]:
+        """How many processes there are, and their memory; exactly, if that seems over `allowed`."""
         with suppress(psutil.Error):
             leader = psutil.Process(self._leader)
             self._seen |= {leader, *leader.children(recursive=True)}
-        living, memory = set(), 0
+        resident = {}
         for process in self._seen:
             with suppress(psutil.Error):
-                used = process.memory_info()
-                memory += used.rss - getattr(used, "shared", 0)
-                living.add(process)
-        self._seen = living
-        return len(living), memory
+                resident[process] = process.memory_info().rss
+        self._seen = set(resident)
+        # Pages that processes share have been counted for each.
+        for process in self._seen if sum(resident.values()) > allowed else ():
+            with suppress(psutil.Error, AttributeError):
+                resident[process] = process.memory_full_info().pss
+        return len(resident), sum(resident.values())
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -1,6 +1,8 @@
 """Puts a command in its sandbox, with the folders as its caller may see them."""
 
 import os
+import platform
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +17,7 @@ from mcp_servers.kit import disk, paths
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.plans import Step
 from mcp_servers.kit.tools import Call
-from mcp_servers.shell import sandbox
+from mcp_servers.shell import git, sandbox
 from mcp_servers.shell.command import Command, Way
 from mcp_servers.shell.rehearsal import Rehearsal
 from mcp_servers.shell.run import Ran, limited, run
@@ -40,6 +42,11 @@ class Runner:
         self.setup, self._blobs = setup, blobs
         self._stage = Stage(Path(setup.data))
         self._surveys: dict[str, Survey] = {}
+        self._settings = Path(setup.data, "etc")
+        if sys.platform == "linux":
+            self._settings.mkdir(exist_ok=True)
+            (self._settings / "gitconfig").write_text(git.identity(), encoding="utf-8")
+            (self._settings / "hosts").write_text(f"127.0.0.1 localhost {platform.node()}\n")
 
     def configure(self, setup: Setup) -> None:
         self.setup = setup
@@ -122,6 +129,7 @@ class Runner:
             writable=command.writable,
             hidden=tuple(hidden),
             network=command.network,
+            settings=self._settings,
             scratch_bytes=self.setup.shell.memory_bytes // 2,
         )
 

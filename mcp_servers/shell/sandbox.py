@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from capabilities.errors import EquerryError
-from mcp_servers.kit import disk
+from mcp_servers.kit import trees
 from mcp_servers.shell import bubblewrap, seatbelt
 from mcp_servers.shell.view import View
 
@@ -30,7 +30,7 @@ def scratch(*, own_tmp: bool = sys.platform == "linux") -> Iterator[str]:
     try:
         yield str(folder)
     finally:
-        disk.erase(folder)
+        trees.erase(folder)
 
 
 def find() -> Sandbox:

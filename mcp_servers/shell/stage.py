@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_servers.kit import disk, paths
+from mcp_servers.kit import paths, trees
 from mcp_servers.kit.index import short_id
 from mcp_servers.shell import sandbox
 from mcp_servers.shell.view import Layer, View, inside, outermost
@@ -95,7 +95,7 @@ def _prepared(base: Path) -> bool:
         base.mkdir(mode=0o700, exist_ok=True)
         if _is_ours(base):
             for old in base.iterdir():
-                disk.erase(old)
+                _discard(old)
             lower, mask, upper, work = (Path(tempfile.mkdtemp(dir=base)) for _ in range(4))
             try:
                 (lower / "a").mkdir()
@@ -128,4 +128,4 @@ def _liken(copy: Path, folder: str, mode: int) -> None:
 
 def _discard(folder: Path) -> None:
     with suppress(OSError):
-        disk.erase(folder)
+        trees.erase(folder)

@@ -66,7 +66,7 @@ class Survey:
                     if event.mask & (_IS_FOLDER | _WATCH_ENDED):
                         self._forget(path)
                         due.add(os.path.dirname(path))
-                    elif guarded.guard_of(path):
+                    elif guarded.guard_of(path, self._root):
                         due.add(folder)
         return due
 
@@ -82,7 +82,7 @@ class Survey:
                 for entry in os.scandir(path):
                     if entry.path in self._skipped:
                         continue
-                    if not guarded.reaches(self._root, entry.path):
+                    if guarded.guard_of(entry.path, self._root):
                         found.append(entry.path)
                     elif entry.is_dir(follow_symlinks=False) and entry.name not in guarded.PACKAGES:
                         folder.folders.add(entry.path)

@@ -2,31 +2,23 @@
 
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import Annotated
 
-from capabilities.changes import Change, Part
+from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.sources import NamedCommand
-from capabilities.text import count, inert_name
-from mcp_servers.kit import paths, plans
+from mcp_servers.kit import paths
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
+from mcp_servers.shell import changes
 from mcp_servers.shell.command import Command, writable
 from mcp_servers.shell.run import Ran
-from mcp_servers.shell.runner import Rehearsed
 from mcp_servers.shell.server import Shell
+from mcp_servers.shell.view import inside
 
 MAX_SECONDS = 600
-_PREVIEWED_LINES = 40
-_REFUSED = re.compile("read-only file ?system|operation not permitted|permission denied", re.I)
-_HINTS = {
-    "Invalid cross-device link": "A rehearsal cannot rename a folder in one step. Use `mv`.",
-    "Value too large for defined data type": "A rehearsal cannot change a file of another owner or "
-    "group. Use the files tools.",
-}
-
+_REFUSED = re.compile("read-?only|operation not permitted|permission denied", re.I)
 toolbox = Toolbox()
 
 Cwd = Annotated[str | None, about("A granted folder; the first if left out")]
@@ -103,22 +95,7 @@ def shell_named(
         raise EquerryError(
             "not_found", f"No command is named {name!r}. There are: {listed.words()}"
         )
-    part = Part(
-        server="shell",
-        action="named",
-        sources=(name,),
-        account=known[name].identity,
-        target=f"command:{uuid.uuid4().hex}",
-        payload=known[name].model_dump(),
-        undoable=False,
-    )
-    return Change(
-        summary=f"Run your command {name}",
-        preview=f"In: {inert_name(known[name].cwd)}\n\n{known[name].command}",
-        format="command",
-        parts=(part,),
-        warnings=("It runs as you, outside the sandbox.",),
-    )
+    return changes.named(name, known[name])
 
 
 def _settle(shell: Shell, call: Call, cwd: str | None, **given: object) -> Printed | Change:
@@ -128,22 +105,29 @@ def _settle(shell: Shell, call: Call, cwd: str | None, **given: object) -> Print
     command = Command.model_validate({**given, **where, "way": shell.runner.way(readable)})
     if "\0" in command.command:
         raise EquerryError("invalid_argument", "A command cannot hold a NUL character. Remove it.")
-    call.cited.update(readable)
+    # A folder that has no shell of its own is still seen if it lies inside one that has.
+    seen = (name for name in shell.setup.sources if inside(name, readable))
+    call.cited.update(name for name in seen if not paths.is_hidden(call.scope, name))
     if command.network or command.way == "bare":
-        return _asking(call.scope, command, granted)
+        return changes.unrehearsed(call.scope, command, granted)
     if done := shell.runner.rehearse(call, command, readable):
         if done.refusal:
             message = f"Nothing was changed. {done.refusal.message}"
             raise EquerryError(done.refusal.code, message)
-        return _proposal(shell, call, command, done) if done.steps else _printed(done.ran)
+        return (
+            changes.rehearsed(shell, call, command, done)
+            if done.steps
+            else _printed(done.ran, *done.warnings)
+        )
     ran = shell.runner.directly(call, command.model_copy(update={"writable": ()}), readable)
     # A command that hides its errors, or fails, may have been refused a write.
-    unsure = (
-        ran.exit_code > 1 or _REFUSED.search(ran.output) or re.search("2>[^&]|&>", command.command)
-    )
+    failed = ran.exit_code > 1 or (ran.exit_code and ran.output)
+    unsure = failed or _REFUSED.search(ran.output) or re.search("2>[^&]|&>", command.command)
     if unsure and command.writable and not ran.stopped:
-        return _asking(call.scope, command.model_copy(update={"way": "direct"}), granted)
-    return _printed(ran)
+        return changes.unrehearsed(
+            call.scope, command.model_copy(update={"way": "direct"}), granted
+        )
+    return _printed(ran, "It ran with writes denied, so nothing was changed.")
 
 
 def _folder(scope: Scope, granted: list[str], cwd: str | None) -> str:
@@ -163,80 +147,7 @@ def _folder(scope: Scope, granted: list[str], cwd: str | None) -> str:
     return str(folder)
 
 
-def _printed(ran: Ran) -> Printed:
+def _printed(ran: Ran, *notes: str) -> Printed:
     stopped = f"{ran.stopped} Nothing was changed." if ran.stopped else None
-    note = " ".join(filter(None, (stopped, *_hints(ran)))) or None
+    note = " ".join(filter(None, (stopped, *changes.hints(ran), *notes))) or None
     return Printed(exit_code=ran.exit_code, output=ran.output, note=note)
-
-
-def _hints(ran: Ran) -> list[str]:
-    return [hint for error, hint in _HINTS.items() if ran.exit_code and error in ran.output]
-
-
-def _proposal(shell: Shell, call: Call, command: Command, done: Rehearsed) -> Change:
-    ran = done.ran
-    failed = [f"The command failed (exit code {ran.exit_code}), so this may be half of its work."]
-    change = plans.as_change(
-        shell,
-        paths.writing_scope(call.scope),
-        f"{command.summary} ({plans.tally(done.steps)})",
-        done.steps,
-        [*failed * bool(ran.exit_code), *_hints(ran), *done.warnings],
-        output={"exit_code": ran.exit_code, "output": ran.output},
-    )
-    lines = ran.output.splitlines()
-    if (over := len(lines) - _PREVIEWED_LINES) > 1:
-        lines[_PREVIEWED_LINES // 2 : -_PREVIEWED_LINES // 2] = [f"[{count(over, 'line')}]"]
-    # Each line is marked, so that neither the command nor its output can pass for the changes.
-    shown = [
-        f"Rehearsed in {inert_name(command.cwd)}:",
-        *(f"$ {line}" for line in command.command.split("\n")),
-        *(f"> {line}" for line in lines),
-        "",
-        "A yes makes these changes, without running it again:",
-        change.preview,
-    ]
-    return change.model_copy(update={"preview": "\n".join(shown)})
-
-
-def _asking(scope: Scope, command: Command, granted: list[str]) -> Change:
-    part = Part(
-        server="shell",
-        action="run",
-        sources=tuple(granted),
-        target=f"command:{uuid.uuid4().hex}",
-        payload=command.model_dump(mode="json"),
-        undoable=False,
-    )
-    parts = [part]
-    if command.way == "overlay" and command.writable:
-        files = paths.writing_scope(scope)
-        roots = {paths.allowed(files, "change", Path(root)) for root in command.writable}
-        parts.append(
-            Part(
-                server="files",
-                action="plan",
-                sources=tuple(sorted(roots)),
-                target=f"{part.target}:files",
-                after=part.target,
-                undoable=False,
-            )
-        )
-    head = [f"In: {inert_name(command.cwd)}"]
-    if command.way == "bare":
-        warnings = ["There is no sandbox. It can read, change and send all that you can."]
-    else:
-        head += [
-            f"May read: {', '.join(granted)}",
-            f"May change: {', '.join(command.writable) or 'nothing'}",
-            f"Network: {'yes' if command.network else 'no'}",
-        ]
-        warnings = ["With the network, it can send what it reads to any host or local service."]
-        warnings *= command.network
-    return Change(
-        summary=command.summary,
-        preview="\n".join([*head, "", command.command]),
-        format="command",
-        parts=tuple(parts),
-        warnings=tuple(warnings),
-    )

@@ -30,6 +30,8 @@ class View:
     network: bool = False
     # With these, the folders are seen through overlays, and nothing is written to them.
     layers: tuple[Layer, ...] = ()
+    # On Linux, a folder of files to show in /etc.
+    settings: Path | None = None
     scratch_bytes: int = 1_000_000_000
 
     @property

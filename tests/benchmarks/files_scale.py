@@ -1,4 +1,5 @@
 """How the files index and the shell scale, against ripgrep and bare bubblewrap in the same run.
+Search by meaning is on, and fills its vectors throughout.
 
 python -m tests.benchmarks.files_scale [FILES ...]
 """
@@ -15,6 +16,7 @@ from statistics import median
 
 from tests.benchmarks.mail_corpus import WORDS
 from tests.benchmarks.mail_scale import QUERIES, timed
+from tests.benchmarks.paraphrases import MODEL
 from tests.support.owner import Owner, eventually
 from tests.support.servers import program
 
@@ -84,7 +86,7 @@ def commands(owner):
 
 def measure(root, files):
     lay_out(docs := root / "docs", files)
-    with Owner(root) as owner:
+    with Owner(root, f'search_model = "{MODEL}"\n') as owner:
         owner.api.get("tools")
         owner.folder("warm-up")
         owner.json("remove", "warm-up")

@@ -4,14 +4,14 @@ import os
 import stat
 from pathlib import Path
 
-from mcp_servers.kit import disk
+from mcp_servers.kit import trees
 from tests.support.servers import program
 
 
 def tree(folder):
     """Each path's kind, mode, content or link text, and the other names of the same file."""
     found, names = {}, {}
-    for entry in disk.below(folder):
+    for entry in trees.below(folder):
         facts, name = os.lstat(entry), os.path.relpath(entry, folder)
         content = os.readlink(entry) if entry.is_symlink() else None
         if stat.S_ISREG(facts.st_mode):
@@ -31,7 +31,7 @@ def fill(folder, files):
 
 def empty(folder):
     for child in folder.iterdir():
-        disk.erase(child)
+        trees.erase(child)
 
 
 def as_a_user():

@@ -1,7 +1,7 @@
 """A plan says what stands at some paths before and after. It is applied whole, as one part."""
 
-from mcp_servers.kit.plans.drawing import as_change, tally
-from mcp_servers.kit.plans.steps import MAX_STEPS, Node, Step, freeze, load, node_at, renames
+from mcp_servers.kit.plans.drawing import as_change, tally, too_big
+from mcp_servers.kit.plans.steps import MAX_STEPS, Node, Step, freeze, node_at, parse, renames
 
 __all__ = [
     "MAX_STEPS",
@@ -9,8 +9,9 @@ __all__ = [
     "Step",
     "as_change",
     "freeze",
-    "load",
     "node_at",
+    "parse",
     "renames",
     "tally",
+    "too_big",
 ]

@@ -122,8 +122,8 @@ def freeze(blobs: Blobs, steps: Sequence[Step]) -> str:
     return blobs.put(json.dumps([asdict(step) for step in steps]).encode())
 
 
-def load(blobs: Blobs, name: str) -> list[Step]:
+def parse(frozen: bytes) -> list[Step]:
     return [
         Step(step["path"], *(step[side] and Node(**step[side]) for side in ("before", "after")))
-        for step in json.loads(blobs.get(name))
+        for step in json.loads(frozen)
     ]

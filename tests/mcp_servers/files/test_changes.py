@@ -1,5 +1,7 @@
 import difflib
 import os
+import re
+import subprocess
 import time
 
 import pytest
@@ -8,8 +10,9 @@ from hypothesis import strategies as st
 
 from mcp_servers.files import patches
 from mcp_servers.kit import decoding
-from tests.support.folders import fill, tree
+from tests.support.folders import fill, start_as_a_user, tree
 from tests.support.owner import Owner, eventually
+from tests.support.servers import program
 
 
 def do_and_undo(owner, folder, tool, **arguments):
@@ -139,6 +142,7 @@ def test_any_diff_turns_the_old_text_into_the_new(old, new, context):
 GUARDED = [
     *(".ssh/config", "p/.env", "p/.env.local", ".bashrc", ".ZSHRC", "p/.git/hooks/pre-commit"),
     *("p/server.pem", "id_ed25519", ".config/autostart/a.desktop", ".aws/credentials"),
+    *("id_rsa.bak", ".env~", ".env-prod"),
 ]
 
 
@@ -159,6 +163,51 @@ def test_keys_and_start_up_files_are_out_of_reach(name, resident, docs, found):
     assert name not in found("files_list", type="file") + found("files_list")
 
 
+def test_a_start_up_file_that_is_a_link_is_guarded_too(resident, docs):
+    (fill(docs, {"dot/bashrc": "x"}) / ".bashrc").symlink_to("dot/bashrc")
+    assert resident.refused("files_append", path=".bashrc", text="y")["code"] == "denied"
+    resident.do("files_write", path="linux/.config", text="CONFIG_X=y")
+
+
+def test_a_read_only_folder_is_refused_before_the_yes(owner):
+    docs = fill(start_as_a_user(owner).folder("docs", "--write"), {"a": "a"})
+    for name, mode in (("shut", 0), ("fixed", 0o555)):
+        (docs / name).mkdir(mode)
+        assert owner.refused("files_mkdir", path=f"{name}/new")["code"] == "denied"
+        for tool in ("files_copy", "files_move"):
+            assert owner.refused(tool, sources="a", destination=f"{name}/")["code"] == "denied"
+
+
+def test_patterns_and_names_mean_what_they_say(resident, docs):
+    fill(docs, dict.fromkeys(["s/x/10.jpg", "s/y/2.jpg", "s/x/9.jpg", "r 1", "todo.txt.bak"], "x"))
+    assert resident.refused("files_trash", paths="r [1]")["code"] == "not_found"
+    assert resident.do("files_append", path="todo.txt", text="y")["summary"].startswith("Create")
+    renamed = resident.do("files_rename", sources="s/*/*.jpg", to="../{n}-{name}")
+    assert re.findall(r"s/(\d-\d+)", renamed["preview"]) == ["1-9", "2-10", "3-2"]
+    resident.do("files_rename", sources="s/*", to="all/")
+    assert sorted(os.listdir(docs / "s")) == ["all", "x", "y"]
+
+
+def test_what_git_and_diff_print_applies_whole(resident, docs, tmp_path):
+    old = {"bom": "\ufeffa\nb\n", "dos": "a\r\nb\r\n", "gone": "x\n", "was empty": ""}
+    new = {"bom": "\ufeffz\nb\n", "dos": "a\nb\n", "run": "x\r\n", "p/__init__.py": ""}
+    fill(tmp_path / "a", old)
+    (fill(tmp_path / "b", new) / "run").chmod(0o755)
+
+    def printed(*line):
+        return subprocess.run(line, cwd=tmp_path, capture_output=True).stdout.decode()
+
+    patch = printed(program("git"), "diff", "--no-index", "--no-renames", "a", "b")
+    patch = re.sub(
+        r"(?m)(^diff.*|^---.*|^\+\+\+.*)", lambda m: re.sub("([ab])/[ab]/", r"\1/", m[0]), patch
+    )
+    done = resident.do("files_patch", patch=patch, path=str(fill(docs, old)))
+    assert tree(docs) == tree(tmp_path / "b")
+    resident.undo(done["change"])
+    resident.do("files_patch", patch=printed("diff", "-ruN", "a", "b"))
+    assert sorted(tree(docs)) == ["bom", "dos", "run", "was empty"]
+
+
 def test_no_move_makes_a_start_up_file(resident, docs):
     fill(docs, {"x/hooks/pre-commit": "x", "y/config": "x", "r/.git/config": "[core]", "f": "x"})
     (docs / "link").symlink_to("x")
@@ -175,6 +224,8 @@ def test_no_move_makes_a_start_up_file(resident, docs):
 def test_a_grant_that_names_one_reaches_it(owner):
     home = fill(owner.folder("me", "--write"), {".ssh/id_rsa": "key", "p/.env": "A=1\n"})
     owner.json("add", "folder", home / ".ssh")
+    owner.folder("me/.config/nvim")
+    assert owner.refused("files_read", path=f"{home}/.config/nvim/.env")["code"] == "denied"
     owner.json("add", "folder", home / "p/.env", "--write")
     assert owner.read("files_read", path=".ssh/id_rsa")["text"] == "key"
     assert owner.refused("files_write", path=".ssh/config", text="x")["code"] == "denied"
@@ -216,10 +267,14 @@ def test_the_undo_store_is_pruned_by_age_and_size_but_not_of_what_waits(tmp_path
             aged.update(stored)
             return change
 
+        fill(docs, {"junk": "j" * 20_000})
         waiting = days_ago(9, owner.propose("files_copy", sources="d", destination="e"))
         old = days_ago(8, owner.do("files_write", path="a", text="new")["change"])
         crowded_out = days_ago(2, owner.do("files_trash", paths="b")["change"])
         kept = days_ago(1, owner.do("files_trash", paths="c")["change"])
+        rejected = owner.propose("files_copy", sources="junk", destination="j")
+        owner.json("reject", days_ago(0.5, rejected))
+        (docs / "junk").unlink()
         owner.json("daemon", "stop")
         owner.json("daemon", "start")
         eventually(lambda: len(list(owner.home.data.glob("*/files/trash/*"))) == 1)

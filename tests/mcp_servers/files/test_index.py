@@ -1,5 +1,6 @@
 import errno
 import os
+import threading
 import time
 
 import pytest
@@ -141,8 +142,34 @@ def test_a_folder_that_cannot_be_watched_is_scanned(tmp_path, monkeypatch):
     known = catalog.Catalog(str(root), tmp_path, ())
     assert "max_user_watches" in known.sync()
     fill(root, {"b.md": "heron"})
-    assert (known.current(Scope()), known.index.count("heron")) == ([None, None], 1)
+    assert (known.current(Scope()), known.index.count("heron")) == ([], 1)
     known.close()
+
+
+def test_a_slow_document_holds_up_no_other_file_and_a_long_text_is_whole(tmp_path, monkeypatch):
+    read, released = items.read, threading.Event()
+    monkeypatch.setattr(
+        items, "read", lambda p: (p.suffix != ".pdf" or released.wait(60)) and read(p)
+    )
+    root = fill(tmp_path.resolve() / "docs", {f"{n}.pdf": pdf(["heron"]) for n in range(6)})
+    known = catalog.Catalog(str(root), tmp_path, ())
+    eventually(lambda: known.progress.total == 6)
+    fill(root, {"note.md": "wren", "long.txt": "filler text\n" * 50_000 + "egret"})
+    eventually(lambda: known.index.count("wren"), 20)
+    released.set()
+    known.sync()
+    assert [known.index.count(word) for word in ("heron", "egret")] == [6, 1]
+    assert not [version for version in known.index.versions().values() if "?" in version]
+    known.close()
+
+
+def test_a_missing_folder_does_not_hide_the_others(owner):
+    fill(owner.folder("docs"), {"a.html": "<script>apiUrl</script><p>Buy &amp; go"})
+    owner.folder("usb").rmdir()
+    listed, grepped = owner.read("files_list"), owner.read("files_grep", pattern="apiUrl")
+    assert (len(listed["entries"]), len(grepped["hits"])) == (1, 1)
+    assert ["usb is missing" in result["note"] for result in (listed, grepped)] == [True] * 2
+    assert "&amp;" in owner.read("files_read", path="a.html", raw=True)["text"]
 
 
 def test_listing_with_filters(resident, docs, found):

@@ -1,6 +1,8 @@
 import os
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from mcp_servers.kit import disk, plans
 from mcp_servers.kit.plans import Node, Step
 from mcp_servers.kit.tools import Call
 from tests.support.folders import as_a_user, empty, fill, tree
+from tests.support.owner import eventually
 from tests.support.servers import program
 
 GIT = "git -c user.name=Kim -c user.email=kim@example.org"
@@ -44,7 +47,7 @@ def test_a_yes_applies_what_was_shown_without_running_it_again(resident, work):
 
 
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/b", "f", "l", "n", "n/a", "'s p'"])
-MODES = st.sampled_from(["600", "755", "555", "u+x", "u-w", "u+w", "-R go-rwx"])
+MODES = st.sampled_from(["700", "755", "555", "u+x", "u-w", "u+w", "-R go-rwx"])
 COMMANDS = st.one_of(
     *(
         st.builds(form.format, *(MODES if kind == "m" else NAMES for kind in kinds))
@@ -127,10 +130,54 @@ def test_caches_cause_no_prompt_but_real_changes_to_them_do(resident, work):
     command = "git status -s; git diff; python3 -c 'import m'; mkdir .ruff_cache; : > .ruff_cache/a"
     assert resident.read("shell_run", command=command)["output"] == "42\n"
     assert tree(work) == before
-    fill(work, {"__pycache__/m.pyc": "x"})
+    fill(work, {"__pycache__/m.pyc": "x", ".mypy_cache/a": "y"})
+    resident.do("shell_run", command="rm .mypy_cache/*")
     for command in ("git rm -q --cached notes", "rm -r __pycache__", "echo > __pycache__/n.txt"):
         assert resident.approve(resident.propose("shell_run", command=command))["status"] == "done"
         (work / "__pycache__").mkdir(exist_ok=True)
+
+
+def test_everyday_git(owner):
+    program("git")
+    owner.env["HOME"] = str(
+        fill(owner.root, {".gitconfig": '[user]\nname = K\\"m\nemail = k@x.org'})
+    )
+    work = fill(owner.folder("work", "--write", "--shell"), {"a": "a"})
+    owner.do("shell_run", command="git init -q && git add . && git commit -qm first")
+    assert owner.read("shell_run", command="git log --format=%an")["output"] == 'K"m\n'
+    for command in (
+        "git config pull.rebase true && git remote add origin https://example.org/a.git",
+        "git worktree add -q other && git clone -q --no-hardlinks . copy",
+        "git update-index --index-version 4 && echo b > ab && git add ab",
+    ):
+        assert owner.do("shell_run", command=command)["result"]["exit_code"] == 0
+    subprocess.run("echo x > .npmrc; git add .npmrc", shell=True, cwd=work, check=True)
+    assert "by name" in owner.refused("shell_run", command="git commit -qam two")["message"]
+    assert f"Move {work}/a to" in owner.do("shell_run", command="mv a .git/x")["preview"]
+
+
+def test_a_database_in_use_is_read_but_never_replaced(resident, work):
+    with closing(sqlite3.connect(work / "app.db")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (7);")
+        code = "import sqlite3; c = sqlite3.connect('app.db')\n"
+        code += "print(*c.execute('SELECT * FROM t')); c.close()"
+        result = resident.read("shell_python", code=code)
+    assert (result["output"], "in use" in result["note"]) == ("(7,)\n", True)
+
+
+def test_a_folder_of_many_files_moves_as_one_line(resident, work):
+    before = tree(fill(work, {f"d/{n % 3}/{n}": str(n) for n in range(300)}))
+    done = resident.do("shell_run", command="mv d e")
+    assert done["preview"].endswith(f":\nMove {work}/d and all in it to {work}/e")
+    removed = resident.do("shell_run", command="cp -r e f; cp -r e g; rm -r e")
+    assert [resident.undo(one["change"])["status"] for one in (removed, done)] == ["undone"] * 2
+    assert tree(work) == before
+
+
+def test_a_tree_too_deep_for_a_path_is_refused_and_cleared_away(resident, work):
+    code = "import os\nfor _ in range(30): os.mkdir('x' * 200); os.chdir('x' * 200)"
+    assert len(resident.refused("shell_python", code=code)["message"]) < 1000
+    eventually(lambda: not list(resident.home.data.glob("servers/shell/stage/*/upper*")))
 
 
 def test_a_folder_cannot_be_renamed_in_one_step_and_the_answer_says_what_to_do(resident, work):
@@ -165,7 +212,7 @@ def test_an_interrupted_plan_says_how_far_it_came_and_can_be_undone(tmp_path, mo
     (part,) = plans.as_change(files, call.scope, "", steps).parts
     assert files.check(call, part).status == "failed"
     with monkeypatch.context() as patched:
-        patched.setattr(disk, "write_from", lambda *_: 1 / 0)
+        patched.setattr(disk, "write_from", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             files.apply(call, part)
     receipt = files.check(call, Part(**part.model_dump()))

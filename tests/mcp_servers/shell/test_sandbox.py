@@ -9,7 +9,7 @@ import pytest
 from mcp_servers.shell import seatbelt
 from mcp_servers.shell.survey import Survey
 from mcp_servers.shell.view import View
-from tests.support.folders import fill, tree
+from tests.support.folders import fill, start_as_a_user, tree
 from tests.support.owner import Owner, eventually, gone
 from tests.support.scripted import call
 from tests.support.servers import program
@@ -59,6 +59,7 @@ def test_keys_are_hidden_at_once_and_cannot_be_made(resident, work):
         "mkdir r/.git/hooks; echo x > r/.git/hooks/pre-commit",
         "mkdir x; ln -s ../../x r/.git/hooks",
         "echo 'gitdir: x' > .git",
+        "printf '[pager]\\n\\tremote = x' >> r/.git/config",
         "echo 'fsmonitor = x' >> r/.git/config",
     ):
         assert "names it" in resident.refused("shell_run", command=command)["message"]
@@ -132,11 +133,14 @@ def test_limits(tmp_path):
         assert (printed[:5], printed[-5:], "left out" in printed) == ("first", "last\n", True)
         assert len(printed) < 41_000
         hog = "python3 -c 'import time; a = b\"x\" * 90_000_000; time.sleep(99)'"
+        shared = "import mmap, time; m = mmap.mmap(-1, 3 << 27)\n"
+        shared += "m[::4096] = bytes(3 << 15); time.sleep(99)"
         for command, seconds, limit in (
             ("echo x > a; setsid sleep 99 & sleep 99", 1, "after 1 s"),
             ("yes", 60, "after printing"),
             ("for n in $(seq 30); do sleep 99 & done; wait", 60, "20 processes"),
             (f"{hog} & {hog} & {hog}", 60, "200.0 MB of memory"),
+            (f"python3 -c '{shared}'", 60, "200.0 MB of memory"),
             ("cat /dev/zero > big", 60, "30.0 MB of disk"),
         ):
             assert limit in owner.read("shell_run", command=command, seconds=seconds)["note"]
@@ -200,6 +204,23 @@ def test_a_wide_grant_hides_equerry_and_local_only_folders(who, request, model):
     assert (owner.root / "deep/private/diary").exists()
 
 
+@pytest.mark.parametrize(
+    "reading",
+    [call("shell_run", command="cat private/diary"), call("files_search", query="nothing")],
+    ids=["command", "note"],
+)
+def test_what_came_from_an_inner_local_only_folder_stays_local(reading, owner, model):
+    program("bwrap")
+    start_as_a_user(owner).folder("docs", "--shell")
+    private = fill(owner.folder("docs/private", "--local-only"), {"diary": "SECRET"})
+    (private / "lawyer").mkdir(0)
+    owner.add_model(model)
+    owner.add_model(model, "far", "--remote")
+    model.play(reading, "Read.")
+    later = owner.ask("And?", follows=owner.ask("Read")["job"], model="far")
+    assert "local-only" in later["error"]["message"]
+
+
 def test_with_no_overlay_a_read_is_settled_and_a_write_asks_and_is_final(flat):
     assert (
         "cannot be undone"
@@ -207,7 +228,8 @@ def test_with_no_overlay_a_read_is_settled_and_a_write_asks_and_is_final(flat):
             "found"
         ]
     )
-    assert flat.read("shell_run", command="cat a; grep y a") == {"exit_code": 1, "output": "x"}
+    assert flat.read("shell_run", command="cat a")["output"] == "x"
+    assert flat.read("shell_run", command="grep y a")["exit_code"] == 1
     for command in ("echo y >> a; true", "rm a 2>/dev/null; true"):
         before = tree(flat.root / "w")
         asked = flat.change(flat.propose("shell_run", command=command))
