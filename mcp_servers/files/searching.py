@@ -80,6 +80,7 @@ def _shown(hit: Hit, query: str, by_meaning: bool) -> FileHit:
     "read",
     "Find lines",
     untrusted=("hits",),
+    self_explaining=True,
     cues=("grep", "regex", "regular expression", "exact text", "exact phrase", "every line"),
     examples={"Find the exact text PO-1182.": {"pattern": "PO-1182"}},
 )

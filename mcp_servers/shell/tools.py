@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
@@ -19,6 +19,13 @@ from mcp_servers.shell.view import inside
 
 MAX_SECONDS = 600
 _REFUSED = re.compile("read-?only|operation not permitted|permission denied", re.I)
+# Reading the overlay of a large rehearsal takes time too.
+_RUNNING: dict[str, Any] = {
+    "untrusted": ("output",),
+    "self_explaining": True,
+    "seconds": 2 * MAX_SECONDS,
+}
+
 toolbox = Toolbox()
 
 Cwd = Annotated[str | None, about("A granted folder; the first if left out")]
@@ -42,7 +49,7 @@ class Names(Answer):
         return ", ".join(self.commands) or "None. The owner adds one with `equerry add command`."
 
 
-@toolbox.tool("change", "Run a command", untrusted=("output",), seconds=2 * MAX_SECONDS)
+@toolbox.tool("change", "Run a command", **_RUNNING)
 def shell_run(
     shell: Shell,
     call: Call,
@@ -55,9 +62,7 @@ def shell_run(
     return _settle(shell, call, cwd, command=command, network=network, seconds=seconds)
 
 
-@toolbox.tool(
-    "change", "Run Python", untrusted=("output",), seconds=2 * MAX_SECONDS, cues=("python",)
-)
+@toolbox.tool("change", "Run Python", **_RUNNING, cues=("python",))
 def shell_python(
     shell: Shell,
     call: Call,
@@ -76,7 +81,8 @@ def shell_python(
     "change",
     "Run a named command",
     untrusted=("output",),
-    cues=("named command", "run my", "run the", "backup", "back up"),
+    self_explaining=True,
+    cues=("named command", "run my", "backup", "back up"),
 )
 def shell_named(
     shell: Shell,
