@@ -57,7 +57,7 @@ class Files(Server):
         with disk.explained(folder), suppress(FileNotFoundError, NotADirectoryError):
             found = "a file" if folder.is_file() else count(len(os.listdir(folder)), "item")
             known = self.catalogs.get(probe.name)
-            return ". ".join([found, *known.caveats(), self.meaning.state()] if known else [found])
+            return "; ".join([found, *known.caveats(), self.meaning.state()] if known else [found])
         raise EquerryError("not_found", f"{folder} is not a folder. Create it, or name another.")
 
     def sync(self, call: Call, source: str) -> str:

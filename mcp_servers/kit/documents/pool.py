@@ -16,6 +16,8 @@ from mcp_servers.kit.documents.document import DAMAGED, Document, Unreadable
 from mcp_servers.kit.documents.formats import Kind
 
 SPLIT_IT = "Save the part that you need on its own."
+# A worker's exit code.
+OUT_OF_MEMORY = 12
 
 _WORKER = "mcp_servers.kit.documents.worker"
 _START_SECONDS = 30
@@ -129,6 +131,9 @@ class _Worker:
         try:
             return wire.receive(self._line, lambda: self._watch(deadline))
         except OSError:
+            with suppress(subprocess.TimeoutExpired):
+                if self._process.wait(5) == OUT_OF_MEMORY:
+                    raise self._limits.out_of_memory() from None
             raise Unreadable(DAMAGED) from None
 
     def end(self) -> None:

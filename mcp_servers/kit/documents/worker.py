@@ -16,7 +16,7 @@ from dataclasses import asdict
 from mcp_servers.kit import decoding
 from mcp_servers.kit.documents import formats, wire
 from mcp_servers.kit.documents.document import DAMAGED, Draft, Unreadable
-from mcp_servers.kit.documents.pool import Limits
+from mcp_servers.kit.documents.pool import OUT_OF_MEMORY, Limits
 
 _PR_SET_PDEATHSIG = 1
 
@@ -62,10 +62,14 @@ def _answer(kind: str, data: bytes, limits: Limits) -> bytes:
         reason = Unreadable(str(error), error.code)
     except ImportError as error:
         reason = Unreadable(f"was not read ({error}). Install Equerry again.", "unavailable")
+    except MemoryError:
+        # There may be no room left even for an answer.
+        os._exit(OUT_OF_MEMORY)
     except Exception as error:
         # The XML parser reports a lack of memory as a fault in the file.
-        full = isinstance(error, MemoryError) or str(error).startswith("out of memory")
-        reason = limits.out_of_memory() if full else Unreadable(DAMAGED)
+        if isinstance(error, SystemError) or str(error).startswith("out of memory"):
+            os._exit(OUT_OF_MEMORY)
+        reason = Unreadable(DAMAGED)
     return json.dumps({"code": reason.code, "reason": str(reason)}).encode()
 
 
@@ -111,4 +115,7 @@ def _office(data: bytes, limits: Limits) -> Draft:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit.refresh import PATIENCE_SECONDS
 from mcp_servers.mail.index.rounds import Rounds
 from mcp_servers.mail.index.sync import Sync
 from mcp_servers.mail.store.base import Refused, Throttled
@@ -22,8 +23,6 @@ T = TypeVar("T")
 POLL_SECONDS = 60
 # Without CONDSTORE, a flag that changed outside the inbox is seen this much later at most.
 _THOROUGH_SECONDS = 900
-# How long a search waits for indexing.
-_PATIENCE_SECONDS = 5.0
 _NUDGE_SECONDS = 5
 _RECHECK_SECONDS = 2
 _LONGEST_PAUSE = 300
@@ -82,14 +81,12 @@ class Follower:
             if age > _NUDGE_SECONDS and self._asked == self._looked:
                 self._ask()
             self._state.notify_all()
-            self._await(min(self._woke_at + _PATIENCE_SECONDS - time.time(), _PATIENCE_SECONDS))
+            self._await(min(self._woke_at + PATIENCE_SECONDS - time.time(), PATIENCE_SECONDS))
 
     def recheck(self) -> None:
         """Before saying that there is no such mail, give the store a moment to show some."""
         with self._state:
-            filling = (
-                self._settled < self._asked and time.time() - self._busy_at > _PATIENCE_SECONDS
-            )
+            filling = self._settled < self._asked and time.time() - self._busy_at > PATIENCE_SECONDS
             if not self.failure and not filling:
                 self._ask()
                 self._await(_RECHECK_SECONDS)
