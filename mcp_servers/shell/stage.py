@@ -57,6 +57,8 @@ class Stage:
                     self._usable[place] = _prepared(place)
                 if self._usable[place]:
                     return place
+                with suppress(OSError):
+                    place.rmdir()
         return None
 
     @contextmanager

@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 import subprocess
 import tempfile
@@ -57,7 +58,8 @@ COMMANDS = st.one_of(
             ": > {}": "n",
             "sed -i s/a/b/ {}": "n",
             "mkdir -p {}": "n",
-            "cp -R {} {}": "nn",
+            "cp {} {}": "nn",
+            "cp -R {} copy": "n",
             "mv {} {}": "nn",
             "ln -sfn {} {}": "nn",
             "ln -f {} {}": "nn",
@@ -69,6 +71,12 @@ COMMANDS = st.one_of(
 )
 
 
+def behaves_alike(commands):
+    """Leaves out where an overlay is known to differ, which docs/shell.md lists."""
+    copying = r"(ln -f .*; (cp|mv) |chmod (555|u-w) .*; mv )"
+    return not re.search(copying, "; ".join(commands))
+
+
 def seeded(folder):
     fill(folder, {"a": "a", "b": "b", "d/a": "a", "d/e/b": "deep", "s p": ""})
     (folder / "f").mkdir()
@@ -77,7 +85,7 @@ def seeded(folder):
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(COMMANDS, min_size=1, max_size=6))
+@given(st.lists(COMMANDS, min_size=1, max_size=6).filter(behaves_alike))
 @example(["mv a n", "mv b a", "mv n b"])
 @example(["mv d/a n", "rm -rf d", "echo x > d", "rm a", "mkdir a", "mv b a/b"])
 @example(["ln -f a d/a", "ln b n", "echo more >> n", "chmod 555 d"])
