@@ -13,7 +13,13 @@ from capabilities.grants import Scope
 from capabilities.text import inert_name
 from mcp_servers.kit import disk, paths, plans
 from mcp_servers.kit.plans import Node, Step
-from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, written
+from mcp_servers.kit.plans.steps import (
+    discarded,
+    discarded_bytes,
+    is_folder,
+    require_allowed,
+    written,
+)
 from mcp_servers.kit.server import Server
 
 # With more steps, whole disks are flushed once, not each file.
@@ -30,16 +36,14 @@ class Applying:
         self._server, self._scope, self._part = server, scope, part
         self.steps = sorted(plans.parse(server.blobs.get(plan)), key=lambda step: Path(step.path))
         # A command that ran after the yes was called final, but its files can still come back.
-        fits = sum(node.size for node in discarded(self.steps).values()) <= server.setup.undo_bytes
+        fits = discarded_bytes(self.steps) <= server.setup.undo_bytes
         self._keeps = fits if part.after else part.undoable
         self._bulk = len(self.steps) > _BULK_STEPS
         # The modes that paths are to be left with, while they are open to us.
         self._modes: dict[Path, int] = {}
         self._seen: set[Path] = set()
         for step in self.steps:
-            paths.allowed(scope, "change", Path(step.path))
-            if not is_folder(step.after) and not is_file(step.before):
-                paths.refuse_if_anchored(scope, Path(step.path))
+            require_allowed(scope, step)
 
     def apply(self) -> Receipt:
         with self._unlocking():
@@ -163,7 +167,7 @@ class Applying:
 
     def _unlock(self, path: Path) -> None:
         """A command may have left a folder read-only, or a file unreadable, even to its owner."""
-        if not any(map(path.is_relative_to, self._part.sources)):
+        if not paths.within_any(path, self._part.sources):
             return
         with suppress(OSError), disk.parent(path) as folder:
             mode = os.lstat(path.name, dir_fd=folder).st_mode

@@ -86,7 +86,7 @@ class Catalog:
 
     def text(self, path: str) -> documents.Document:
         """A document's text comes from the index, if that is current."""
-        version = self._versions(path).get(path) if documents.is_document(path) else None
+        version = self.index.version(path) if documents.is_document(path) else None
         hit = version == items.stamp(os.lstat(path)) and self.index.get(path)
         if not hit or "fault" in hit.fields:
             return items.read(Path(path))
@@ -118,10 +118,9 @@ class Catalog:
         if self._closed or not (os.path.exists(self.root) and paths.is_resolved(self.root)):
             return
         ignore, whole = walking.Ignore(self.root), self.root in changed
-        tops = [p for p in changed if not any(str(up) in changed for up in Path(p).parents)]
         gone: dict[str, str] = {}
         due, size = [], 0
-        for top in tops:
+        for top in paths.outermost(changed):
             gone |= self._versions(top)
             for path, facts in self._files(top, ignore):
                 size += 1
@@ -132,7 +131,7 @@ class Catalog:
             with self.index.writing() as writer:
                 for path, version in gone.items():
                     # Another thread may have indexed a new file there meanwhile.
-                    if self._versions(path).get(path) == version:
+                    if self.index.version(path) == version:
                         writer.drop(path)
         due.sort()
         quick = [(path, version) for _, path, version, is_slow in due if not is_slow]
@@ -171,7 +170,7 @@ class Catalog:
         """A long text goes in piece by piece, so that other files can go in between."""
         with suppress(FileNotFoundError, NotADirectoryError):
             version = items.stamp(os.lstat(path))
-            if self._closed or self._versions(path).get(path) == version:
+            if self._closed or self.index.version(path) == version:
                 return
             with nullcontext() if documents.is_document(path) else self._one_long_text:
                 item = items.item_of(path, self.root, version)
@@ -188,7 +187,7 @@ class Catalog:
     def _continue(self, item: Item, start: int) -> bool:
         with self.index.writing() as writer:
             number = writer.number_of(item.id)
-            if not number or self._versions(item.id)[item.id] != f"{item.version}?":
+            if not number or self.index.version(item.id) != f"{item.version}?":
                 return False
             for place, passage in enumerate(item.passages[start : start + _BATCH], start):
                 writer.add_passage(number, place, item.title, passage)
@@ -209,7 +208,7 @@ class Catalog:
 
     def _older(self, item: Item) -> bool:
         """Whether what the index has of this file was read before `item`."""
-        known = self._versions(item.id).get(item.id)
+        known = self.index.version(item.id)
         return known is None or items.changed_at(known) < items.changed_at(item.version)
 
     def _versions(self, top: str) -> dict[str, str]:

@@ -52,8 +52,7 @@ class Files(Server):
 
     def probe(self, probe: Probe) -> str:
         folder = Path(probe.name)
-        if paths.is_hidden(Scope(hidden=self.setup.protected), folder):
-            raise EquerryError("denied", f"{folder} is Equerry's own. Choose another folder.")
+        self.refuse_if_own(probe.name)
         with disk.explained(folder), suppress(FileNotFoundError, NotADirectoryError):
             found = "a file" if folder.is_file() else count(len(os.listdir(folder)), "item")
             known = self.catalogs.get(probe.name)

@@ -98,8 +98,9 @@ class Index(Database):
         with self.transaction() as db:
             yield Writer(db)
 
-    def versions(self) -> dict[str, str]:
-        return dict(self.rows("SELECT id, version FROM items"))
+    def version(self, id: str) -> str | None:
+        rows = self.rows("SELECT version FROM items WHERE id = ?", [id])
+        return str(rows[0][0]) if rows else None
 
     def count(self, match: str | None = None, where: Filter | None = None) -> int:
         where = (where or Filter()).matching(match or "")
@@ -116,15 +117,12 @@ class Index(Database):
         chosen = f"SELECT number << {BITS} AS passage, 0 AS score FROM items WHERE id = ?"
         return next(iter(self._hits(chosen, [id])), None)
 
-    def best(self, match: str, where: Filter, limit: int) -> list[Hit]:
-        """Items by relevance, each with its best passage. `match` comes from `words.queries`."""
-        return self._hits(*_ranked(match, where, limit))
-
     def ranking(
         self, match: str, where: Filter, limit: int, also: Sequence[int] = ()
     ) -> list[tuple[float, float, int]]:
-        """The score, date and passage number of what `best` gives; with no match, by date.
+        """The score, date and best passage's number of items, by relevance or else by date.
 
+        `match` comes from `words.queries`.
         Items whose numbers are in `also` are given if they match, however low they rank.
         """
         if match:

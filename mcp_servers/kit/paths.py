@@ -3,7 +3,7 @@
 import os
 import sys
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from capabilities import guarded
@@ -38,6 +38,15 @@ def within(path: Path | str, folder: Path | str) -> bool:
     return f"{path}/".startswith(str(folder).rstrip("/") + "/")
 
 
+def within_any(path: Path | str, folders: Iterable[str]) -> bool:
+    return any(within(path, folder) for folder in folders)
+
+
+def outermost(names: Iterable[str]) -> list[str]:
+    every = set(names)
+    return sorted(n for n in every if not any(str(up) in every for up in Path(n).parents))
+
+
 def writing_scope(scope: Scope) -> Scope:
     """For another server: the files that this caller may ask to change."""
     return Scope(read=scope.writable, change=scope.writable, hidden=scope.hidden)
@@ -65,8 +74,7 @@ def exposure(sources: Mapping[str, Source], ends: Mapping[Path, Path]) -> tuple[
     """A warning if something would go from a local-only folder to another."""
     private = [root for root, source in sources.items() if source.local_only]
     leaves = any(
-        any(map(origin.is_relative_to, private)) and not any(map(end.is_relative_to, private))
-        for origin, end in ends.items()
+        within_any(origin, private) and not within_any(end, private) for origin, end in ends.items()
     )
     return ("This leaves a local-only folder, so a remote model could then read it.",) * leaves
 
@@ -126,9 +134,9 @@ def readings(scope: Scope, access: Access, text: str, *, follow: bool = True) ->
 def _refuse_guarded_link(scope: Scope, access: Access, path: str) -> None:
     """A start-up file is often a link into a folder of dotfiles, and is no less one for that."""
     guard = guarded.guard_of(path)
-    if guard and any(within(guard, root) for root in scope.read) and os.path.islink(guard):
+    if guard and within_any(guard, scope.read) and os.path.islink(guard):
         named = (root for root in scope.sources(access) if within(root, os.path.realpath(guard)))
-        if not any(within(os.path.realpath(path), root) for root in named):
+        if not within_any(os.path.realpath(path), named):
             raise _guarded(guard, access)
 
 

@@ -7,7 +7,9 @@ from zoneinfo import ZoneInfo
 
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
+from capabilities.grants import Scope
 from capabilities.wire import FileRef, Probe, Progress, Setup
+from mcp_servers.kit import paths
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.tools import Call
 
@@ -51,6 +53,10 @@ class Server(ABC):
 
     def fetch(self, call: Call, path: str) -> FileRef:
         raise EquerryError("not_found", "This server holds no files. Ask the files server.")
+
+    def refuse_if_own(self, folder: str) -> None:
+        if paths.is_hidden(Scope(hidden=self.setup.protected), folder):
+            raise EquerryError("denied", f"{folder} is Equerry's own. Choose another folder.")
 
     def reconfigured(self, setup: Setup) -> Self:
         """The server that takes over after a later `configure`."""

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from mcp_servers.kit import paths
 from mcp_servers.shell import seccomp
-from mcp_servers.shell.view import View, inside, outermost
+from mcp_servers.shell.view import View
 
 PROGRAM = "bwrap"
 HOW_TO_GET = "Install bubblewrap, and allow it unprivileged user namespaces."
@@ -92,24 +93,38 @@ def _overlays(view: View) -> list[str]:
             ["--overlay", str(layer.upper), str(layer.work)] if layer.upper else ["--ro-overlay"]
         )
         line.append(layer.root)
-    for file in filter(os.path.isfile, outermost(view.readable)):
+    for file in filter(os.path.isfile, paths.outermost(view.readable)):
         line += ["--ro-bind", file, file]
-    elsewhere = (p for p in view.hidden if inside(p, _SYSTEM) and not inside(p, view.folders))
-    return line + _covers([path for path in outermost(elsewhere) if os.path.exists(path)])
+    elsewhere = (
+        p
+        for p in view.hidden
+        if paths.within_any(p, _SYSTEM) and not paths.within_any(p, view.folders)
+    )
+    return line + _covers([path for path in paths.outermost(elsewhere) if os.path.exists(path)])
 
 
 def _binds(view: View) -> list[str]:
-    hidden = outermost(path for path in view.hidden if inside(path, view.readable + _SYSTEM))
+    hidden = paths.outermost(
+        path for path in view.hidden if paths.within_any(path, view.readable + _SYSTEM)
+    )
     # A mount point cannot be renamed. Without these, a command could move the parent of a hidden
     # or granted folder, and so expose it or put something of its own in its place.
     anchors = {str(p) for path in (*hidden, *view.readable) for p in Path(path).parents}
-    bound = {*view.readable, *view.writable, *(p for p in anchors if inside(p, view.writable))}
+    bound = {
+        *view.readable,
+        *view.writable,
+        *(p for p in anchors if paths.within_any(p, view.writable)),
+    }
     line = []
     for path in sorted(bound):
-        if not inside(path, hidden):
-            line += ["--bind-try" if inside(path, view.writable) else "--ro-bind-try", path, path]
+        if not paths.within_any(path, hidden):
+            line += [
+                "--bind-try" if paths.within_any(path, view.writable) else "--ro-bind-try",
+                path,
+                path,
+            ]
     # A cover on a link would land on its target, which is either hidden too or not meant.
-    covered = (p for p in hidden if os.path.exists(p) or inside(p, view.writable))
+    covered = (p for p in hidden if os.path.exists(p) or paths.within_any(p, view.writable))
     return line + _covers([path for path in covered if not os.path.islink(path)])
 
 

@@ -15,7 +15,7 @@ from capabilities.text import inert_name
 from mcp_servers.kit import disk, paths, plans, trees
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.plans import Node, Step
-from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, written
+from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, require_allowed, written
 from mcp_servers.shell import caches, git
 from mcp_servers.shell.stage import OPAQUE
 from mcp_servers.shell.view import Layer
@@ -140,11 +140,9 @@ class Rehearsal:
 
     def _check(self, step: Step, origin: str | None) -> None:
         path, old, new = Path(step.path), step.before, step.after
-        paths.allowed(self._scope, "change", path)
+        require_allowed(self._scope, step)
         if old and old.kind == "special":
             raise EquerryError("denied", f"{inert_name(path)} is a socket or device. Leave it.")
-        if not is_folder(new) and not is_file(old):
-            paths.refuse_if_anchored(self._scope, path)
         if is_file(old) and path.lstat().st_ctime_ns > self._began:
             raise EquerryError(
                 "invalid_state", f"{inert_name(path)} was edited meanwhile. Run the command again."

@@ -23,7 +23,7 @@ from mcp_servers.shell.rehearsal import Rehearsal
 from mcp_servers.shell.run import Ran, limited, run
 from mcp_servers.shell.stage import Stage
 from mcp_servers.shell.survey import Survey
-from mcp_servers.shell.view import View, outermost
+from mcp_servers.shell.view import View
 
 _PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -117,7 +117,7 @@ class Runner:
 
     def _view(self, scope: Scope, command: Command, readable: Sequence[str]) -> View:
         hidden = list(scope.hidden)
-        for root in filter(os.path.isdir, outermost(readable)):
+        for root in filter(os.path.isdir, paths.outermost(readable)):
             if root not in self._surveys:
                 self._surveys[root] = Survey(root, self.setup.protected)
             for path in self._surveys[root].guarded():

@@ -44,8 +44,7 @@ class Shell(Server):
             raise EquerryError("not_found", f"{folder} is not a folder. Name one that exists.")
         if isinstance(source, NamedCommand):
             return "it asks each time, and then runs as you, outside the sandbox"
-        if paths.is_hidden(Scope(hidden=self.setup.protected), folder):
-            raise EquerryError("denied", f"{folder} is Equerry's own. Choose another folder.")
+        self.refuse_if_own(folder)
         return "commands can read it, and run its programs"
 
     def readable(self, scope: Scope) -> list[str]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from mcp_servers.kit import paths, trees
 from mcp_servers.kit.index import short_id
 from mcp_servers.shell import sandbox
-from mcp_servers.shell.view import Layer, View, inside, outermost
+from mcp_servers.shell.view import Layer, View
 
 OPAQUE = "user.overlay.opaque"
 
@@ -48,8 +48,8 @@ class Stage:
         """Where the layers can be kept, if anywhere: a layer may not lie inside another."""
         name = short_id("equerry-stage-", str(self._own))
         others = (Path(os.path.realpath(place), name) for place in _ELSEWHERE)
-        places = [self._own] * (not inside(self._own, folders))
-        places += [place for place in others if not inside(place, granted)]
+        places = [self._own] * (not paths.within_any(self._own, folders))
+        places += [place for place in others if not paths.within_any(place, granted)]
         with self._lock:
             for place in places if sys.platform == "linux" else ():
                 if place not in self._usable or (self._usable[place] and not _is_ours(place)):
@@ -81,7 +81,7 @@ class Stage:
             threading.Thread(target=_discard, args=(folder,), daemon=True).start()
 
     def _mask(self, base: Path, root: str, hidden: Iterable[str]) -> _Mask:
-        ours = outermost(path for path in hidden if paths.within(path, root) and path != root)
+        ours = paths.outermost(path for path in hidden if paths.within(path, root) and path != root)
         ours = [p for p in ours if os.path.lexists(p) and paths.is_resolved(os.path.dirname(p))]
         above = {str(up) for path in ours for up in Path(path).parents if paths.within(up, root)}
         modes = {folder: _mode(folder) for folder in {root, *above}}

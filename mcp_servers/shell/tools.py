@@ -15,7 +15,6 @@ from mcp_servers.shell import changes
 from mcp_servers.shell.command import Command, writable
 from mcp_servers.shell.run import Ran
 from mcp_servers.shell.server import Shell
-from mcp_servers.shell.view import inside
 
 MAX_SECONDS = 600
 _REFUSED = re.compile("read-?only|operation not permitted|permission denied", re.I)
@@ -112,7 +111,7 @@ def _settle(shell: Shell, call: Call, cwd: str | None, **given: object) -> Print
     if "\0" in command.command:
         raise EquerryError("invalid_argument", "A command cannot hold a NUL character. Remove it.")
     # A folder that has no shell of its own is still seen if it lies inside one that has.
-    seen = (name for name in shell.setup.sources if inside(name, readable))
+    seen = (name for name in shell.setup.sources if paths.within_any(name, readable))
     call.cited.update(name for name in seen if not paths.is_hidden(call.scope, name))
     if command.network or command.way == "bare":
         return changes.unrehearsed(call.scope, command, granted)

@@ -1,7 +1,6 @@
 """What a command may see."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,13 +35,4 @@ class View:
 
     @property
     def folders(self) -> list[str]:
-        return [root for root in outermost(self.readable) if os.path.isdir(root)]
-
-
-def inside(path: Path | str, folders: Iterable[str]) -> bool:
-    return any(paths.within(path, folder) for folder in folders)
-
-
-def outermost(names: Iterable[str]) -> list[str]:
-    every = set(names)
-    return sorted(n for n in every if not any(str(up) in every for up in Path(n).parents))
+        return [root for root in paths.outermost(self.readable) if os.path.isdir(root)]

@@ -3,6 +3,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -24,6 +25,7 @@ from tests.support.documents import (
     xlsx,
     xml,
 )
+from tests.support.owner import eventually
 
 COMPOUND = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504)
 
@@ -294,12 +296,7 @@ def workers(parent=None):
     return found
 
 
-def soon(condition):
-    deadline = time.monotonic() + 20
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
+soon = partial(eventually, seconds=20)
 
 
 def works(pool):

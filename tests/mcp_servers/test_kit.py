@@ -57,7 +57,9 @@ def index(tmp_path_factory):
     ],
 )
 def test_search(query, found, index):
-    hits = index.best(words.queries(query)[0], Filter(), 5)
+    hits = [
+        index.at(passage) for *_, passage in index.ranking(words.queries(query)[0], Filter(), 5)
+    ]
     assert [(hit.id, hit.passage.line) for hit in hits] == found
 
 

@@ -13,7 +13,15 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.text import count, inert_name, size
 from mcp_servers.kit import diff, disk, paths
-from mcp_servers.kit.plans.steps import Node, Step, discarded, freeze, is_file, is_folder, renames
+from mcp_servers.kit.plans.steps import (
+    Node,
+    Step,
+    discarded_bytes,
+    freeze,
+    is_file,
+    is_folder,
+    renames,
+)
 from mcp_servers.kit.server import Server
 
 MAX_LISTED = 2000
@@ -39,14 +47,14 @@ def as_change(
     **payload: Any,
 ) -> Change:
     """New contents must be in the blobs already."""
-    plan = freeze(server.blobs, steps)
+    plan, lost = freeze(server.blobs, steps), discarded_bytes(steps)
     part = Part(
         server="files",
         action="plan",
         sources=tuple(sorted({paths.allowed(scope, "change", Path(s.path)) for s in steps})),
         target=inert_name(steps[0].path) if len(steps) == 1 else f"plan:{plan}",
         payload={"plan": plan, **payload},
-        undoable=_lost(steps) <= server.setup.undo_bytes,
+        undoable=lost <= server.setup.undo_bytes,
     )
     told = _told(steps)
     plain = [row for row in told if not row.repository]
@@ -65,7 +73,7 @@ def as_change(
     if unseen := diffs.count(None):
         cautions.append(f"The content of {count(unseen, 'file')} is too large to show.")
     if not part.undoable:
-        cautions.append(too_big(_lost(steps), server.setup.undo_bytes))
+        cautions.append(too_big(lost, server.setup.undo_bytes))
     return Change(
         summary=summary,
         preview="\n\n".join(["\n".join(lines), *filter(None, diffs)]),
@@ -89,10 +97,6 @@ def too_big(length: int, limit: int) -> str:
         f"The {size(length)} that this removes do not fit in the undo store ({size(limit)}), "
         "and will be gone for good."
     )
-
-
-def _lost(steps: Sequence[Step]) -> int:
-    return sum(node.size for node in discarded(steps).values())
 
 
 class _Row(NamedTuple):

@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from mcp_servers.kit import disk
+from capabilities.grants import Scope
+from mcp_servers.kit import disk, paths
 from mcp_servers.kit.blobs import Blobs
 
 MAX_STEPS = 50_000
@@ -110,6 +111,16 @@ def discarded(steps: Sequence[Step]) -> dict[str, Node]:
     """The files that undo needs a copy of."""
     moved = set(renames(steps).values())
     return {s.path: s.discards for s in steps if s.discards and s.path not in moved}
+
+
+def discarded_bytes(steps: Sequence[Step]) -> int:
+    return sum(node.size for node in discarded(steps).values())
+
+
+def require_allowed(scope: Scope, step: Step) -> None:
+    paths.allowed(scope, "change", Path(step.path))
+    if not is_folder(step.after) and not is_file(step.before):
+        paths.refuse_if_anchored(scope, Path(step.path))
 
 
 def written(steps: Sequence[Step]) -> dict[str, Node]:

@@ -11,7 +11,6 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from mcp_servers.files import catalog, items, watch
 from mcp_servers.kit import disk
-from mcp_servers.kit.index import Filter
 from tests.support.documents import PICTURE, pdf
 from tests.support.folders import fill, start_as_a_user
 from tests.support.owner import eventually
@@ -123,7 +122,7 @@ def test_a_cloud_placeholder_is_known_by_name_and_never_opened(tmp_path, monkeyp
     known = catalog.Catalog(str(root), tmp_path, ())
     known.sync()
     assert [known.index.count(word) for word in ("lease", "deed", "heron")] == [1, 1, 0]
-    assert "only in the cloud" in known.index.best("lease", Filter(), 1)[0].fields["fault"]
+    assert "only in the cloud" in known.index.get(str(root / "lease.md")).fields["fault"]
     with pytest.raises(EquerryError, match="only in the cloud"):
         disk.read(root / "lease.md")
     monkeypatch.undo()
@@ -159,7 +158,7 @@ def test_a_slow_document_holds_up_no_other_file_and_a_long_text_is_whole(tmp_pat
     released.set()
     known.sync()
     assert [known.index.count(word) for word in ("heron", "egret")] == [6, 1]
-    assert not [version for version in known.index.versions().values() if "?" in version]
+    assert not known.index.rows("SELECT id FROM items WHERE instr(version, '?')")
     known.close()
 
 
