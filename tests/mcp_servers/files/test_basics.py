@@ -303,3 +303,26 @@ def test_any_changes_undone_in_reverse_restore_the_folder(resident, docs, calls)
     for change, before in reversed(done):
         assert resident.undo(change)["status"] == "undone"
         assert tree(docs) == before
+
+
+def test_a_path_may_start_with_a_tilde_and_the_preview_shows_it_resolved(owner):
+    owner.env["HOME"] = str(owner.root)
+    (note := owner.folder("docs", "--write") / "a.md").write_text("old")
+    assert owner.read("files_read", path="~/docs/a.md")["path"] == str(note)
+    assert f"+++ {note}" in owner.do("files_write", path="~/docs/a.md", text="new")["preview"]
+
+
+def test_a_write_that_fails_halfway_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    (file := tmp_path.resolve() / "a").write_text("old")
+    before = tree(tmp_path)
+
+    def fill_the_disk(_, draft):
+        draft.write(b"ne")
+        draft.flush()
+        assert file.read_text() == "old"
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(disk.shutil, "copyfileobj", fill_the_disk)
+    with pytest.raises(OSError, match="full"):
+        disk.write(file, b"new")
+    assert tree(tmp_path) == before
