@@ -115,6 +115,10 @@ class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
+    # How long a change waits for an answer.
+    approval_days: float = Field(default=7, gt=0, le=365)
+    # How long the content of a job that has ended is kept. None is for ever.
+    keep_days: float | None = Field(default=None, gt=0, le=36_500)
     working_hours: str = hours.USUAL
     search_model: str = "Xenova/all-MiniLM-L6-v2"
     shell: ShellSettings = ShellSettings()

@@ -31,14 +31,16 @@ class Daemon:
         _ = config.current.zone
         passphrase = os.environ.get("EQUERRY_PASSPHRASE_FILE")
         self.vault = Vault.open(home.data / "vault", Path(passphrase) if passphrase else None)
-        self.journal = journal = Journal(home.data / "journal.db", self.vault.key_for("journal"))
-        self._scopes = scopes = Scopes(home, config, self.vault)
+        self.journal = journal = Journal(
+            home.data / "journal.db", self.vault.key_for("journal"), self.vault.secrets
+        )
+        self.scopes = scopes = Scopes(home, config, self.vault)
         self.tokens = Tokens(config, self.vault)
         self.supervisor = Supervisor(home.data / "tools", self._setup)
         self._providers = Providers(home.models, journal.events.progress)
-        self._applier = Applier(journal, scopes, self.supervisor)
+        self.applier = Applier(journal, scopes, self.supervisor)
         self.gate = Gate(journal, scopes, self.supervisor)
-        self.answers = Answers(journal, config, scopes, self._applier)
+        self.answers = Answers(journal, config, scopes, self.applier)
         self.sources = Sources(
             journal, config, self.vault, scopes, self.supervisor, self._providers, self.tokens
         )
@@ -47,7 +49,7 @@ class Daemon:
         self.stopping = asyncio.Event()
 
     def start(self) -> None:
-        self._applier.recover()
+        self.applier.recover()
         self.queue.start()
         self._upkeep = [
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor)),
@@ -58,10 +60,10 @@ class Daemon:
         for task in self._upkeep:
             task.cancel()
         await self.queue.stop()
-        await self._applier.stop()
+        await self.applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())
 
     async def _setup(self, server: str) -> Setup:
         if server in FOLLOWING:
             await self.tokens.freshen()
-        return self._scopes.setup(server)
+        return self.scopes.setup(server)

@@ -99,6 +99,9 @@ class Vault:
     def secret(self, name: str) -> str | None:
         return self._contents.secrets.get(name)
 
+    def secrets(self) -> list[str]:
+        return list(self._contents.secrets.values())
+
     def key_for(self, purpose: str) -> bytes:
         return hmac.digest(bytes.fromhex(self._contents.root), purpose.encode(), "sha256")
 
@@ -109,6 +112,10 @@ class Vault:
             secrets[name] = secret
         kept = (grant for grant in self.grants if grant.source != name)
         self._save(secrets=secrets, grants=(*kept, *grants))
+
+    def regrant(self, grants: Iterable[Grant]) -> None:
+        """Replace all the grants."""
+        self._save(grants=tuple(grants))
 
     def renew(self, name: str, secret: str) -> None:
         """Replace a secret, and leave the grants."""

@@ -107,6 +107,16 @@ class Answers:
             if any(source in part.sources for part in entry.change.parts):
                 self._applier.cancel(entry.id, f"{source} was removed.")
 
+    def withdraw_ungranted(self) -> None:
+        """Cancel the changes that have not started, and whose grant has gone."""
+        # A broken config is no reason to cancel anything.
+        _ = self._config.current
+        for entry in self._changes.with_status("proposed") + self._changes.with_status("approved"):
+            try:
+                self._scopes.require(entry.caller, entry.change)
+            except EquerryError as error:
+                self._applier.cancel(entry.id, error.message)
+
     def withdraw(self, job: str) -> None:
         """Cancel those changes of a job that have not started, and stop its commands."""
         for entry in self._changes.of_job(job):

@@ -134,6 +134,8 @@ class Applier:
                 self._changes.begin_part(id, position + 1)
 
     async def _apply_part(self, entry: Entry, part: Part, earlier: dict[str, Any]) -> Receipt:
+        if self._journal.paused and not entry.undoes:
+            return Receipt(status="failed", text="The rest was not done, as Equerry was paused.")
         try:
             scope = self._scopes.of(entry.caller, part.server)
             context = wire.Context(scope=scope, earlier=earlier)

@@ -43,6 +43,13 @@ class Entry(Record):
     reason: str | None
     undoes: str | None
     created: str
+    # Those of the call that proposed it.
+    arguments: dict[str, Any] | None = None
+    supersedes: str | None = None
+    # What the owner altered or left out, for the caller to be told.
+    revision: dict[str, Any] | None = None
+    # The standing approval that said yes to it.
+    standing: str | None = None
     # One for each part that was begun; None while its outcome has not been recorded.
     receipts: tuple[Receipt | None, ...]
 
@@ -159,6 +166,8 @@ class Changes:
     def _entry(self, row: dict[str, Any]) -> Entry:
         parts = "SELECT receipt FROM parts WHERE change = ? ORDER BY position"
         del row["number"]
+        for name in ("arguments", "revision"):
+            row[name] = row[name] and json.loads(row[name])
         return Entry(
             change=Change.model_validate_json(row.pop("body")),
             caller=Caller.model_validate_json(row.pop("caller")),

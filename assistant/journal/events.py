@@ -4,13 +4,15 @@ import hashlib
 import hmac
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from sqlite_utils import Database
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,10 @@ def now() -> str:
 
 
 class Events:
-    def __init__(self, db: Database, chain_key: bytes) -> None:
+    def __init__(
+        self, db: Database, chain_key: bytes, secrets: Callable[[], Iterable[str]]
+    ) -> None:
+        self._secrets = secrets
         self._db = db
         self._key = chain_key
         self._uncommitted: list[Event] | None = None
@@ -73,6 +78,13 @@ class Events:
             self._db.execute("INSERT INTO contents VALUES (?, ?, ?)", [before + 1, salt, content])
             assert self._uncommitted is not None
             self._uncommitted.append(Event(type, body, job, change, time, before + 1))
+
+    def clean(self, value: T) -> T:
+        """A text or a JSON value, without the vault's secrets."""
+        if isinstance(value, str):
+            for secret in self._secrets():
+                value = cast(T, cast(str, value).replace(secret, "[secret]"))
+        return value
 
     def progress(self, text: str, done: int, total: int, unit: str = "bytes") -> None:
         self.announce(Event("progress", {"text": text, "done": done, "total": total, "unit": unit}))

@@ -53,6 +53,20 @@ def m001_jobs_changes_events(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m002_edits_standing_approvals_pause(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE changes ADD COLUMN arguments TEXT",
+        "ALTER TABLE changes ADD COLUMN supersedes TEXT REFERENCES changes (id)",
+        "ALTER TABLE changes ADD COLUMN revision TEXT",
+        "ALTER TABLE changes ADD COLUMN standing TEXT",
+        "CREATE INDEX changes_by_standing ON changes (standing) WHERE standing IS NOT NULL",
+        "CREATE TABLE unvouched (message_id TEXT PRIMARY KEY) WITHOUT ROWID",
+        "CREATE TABLE switches (name TEXT PRIMARY KEY) WITHOUT ROWID",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

@@ -1,0 +1,72 @@
+"""Routes that answer, list and undo changes."""
+
+from typing import Any
+
+from pydantic import Field
+from starlette.requests import Request
+
+from assistant.api import views
+from assistant.api.routes.table import Page, body, route
+from assistant.daemon import Daemon
+from capabilities.records import Record
+
+
+class Rejection(Record):
+    reason: str | None = Field(None, max_length=10_000)
+
+
+class Settlement(Record):
+    happened: bool | None = None
+
+
+@route("GET", "/approvals")
+async def approvals(daemon: Daemon, request: Request) -> Any:
+    return [views.change_whole(daemon, e) for e in daemon.journal.changes.with_status("proposed")]
+
+
+@route("GET", "/history")
+async def history(daemon: Daemon, request: Request) -> Any:
+    page = Page.model_validate(dict(request.query_params))
+    return [views.change_brief(daemon, e) for e in daemon.journal.changes.decided(page.limit)]
+
+
+@route("GET", "/changes/{id}")
+async def change(daemon: Daemon, request: Request) -> Any:
+    return views.change_whole(daemon, daemon.journal.changes.get(request.path_params["id"]))
+
+
+@route("POST", "/changes/{id}/approve")
+async def approve(daemon: Daemon, request: Request) -> Any:
+    return views.change_whole(daemon, await daemon.answers.approve(request.path_params["id"]))
+
+
+@route("POST", "/changes/{id}/reject")
+async def reject(daemon: Daemon, request: Request) -> Any:
+    reason = (await body(request, Rejection)).reason
+    return views.change_brief(daemon, daemon.answers.reject(request.path_params["id"], reason))
+
+
+@route("POST", "/changes/{id}/cancel")
+async def cancel_change(daemon: Daemon, request: Request) -> Any:
+    return views.change_brief(daemon, await daemon.answers.cancel(request.path_params["id"]))
+
+
+@route("GET", "/changes/{id}/undo")
+async def undo_preview(daemon: Daemon, request: Request) -> Any:
+    return views.preview(daemon, daemon.answers.inverse(request.path_params["id"]))
+
+
+@route("POST", "/changes/{id}/undo")
+async def undo(daemon: Daemon, request: Request) -> Any:
+    id = request.path_params["id"]
+    by = await daemon.answers.undo(id)
+    # The status is that of the change named if it was taken back, or else of the failed attempt.
+    status = "undone" if by.status == "done" else by.status
+    return {"change": id, "status": status, "by": by.id, "outcome": by.outcome()}
+
+
+@route("POST", "/changes/{id}/settle")
+async def settle(daemon: Daemon, request: Request) -> Any:
+    happened = (await body(request, Settlement)).happened
+    entry = await daemon.answers.settle(request.path_params["id"], happened)
+    return views.change_brief(daemon, entry)

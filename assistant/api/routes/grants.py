@@ -1,0 +1,1 @@
+"""Routes that give, list and revoke grants."""

@@ -1,0 +1,92 @@
+"""Routes for jobs, single calls and the event stream."""
+
+import asyncio
+from typing import Any
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
+
+from assistant.api import stream, views
+from assistant.api.routes.table import Page, body, route
+from assistant.config import LaneName
+from assistant.daemon import Daemon
+from assistant.gate.answers import OWNER
+from capabilities.errors import EquerryError
+from capabilities.records import Record
+
+
+class Following(Record):
+    job: str | None = None
+    after: int | None = Field(None, ge=0, lt=2**62)
+
+
+class NewJob(Record):
+    goal: str = Field(pattern=r"\S", max_length=100_000)
+    lane: LaneName = "mechanic"
+    model: str | None = None
+    follows: str | None = None
+
+
+class NewCall(Record):
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
+@route("GET", "/events")
+async def events(daemon: Daemon, request: Request) -> Any:
+    asked = Following.model_validate(dict(request.query_params))
+    after = daemon.journal.events.last if asked.after is None else asked.after
+    return StreamingResponse(
+        stream.follow(daemon, asked.job, after), media_type="text/event-stream"
+    )
+
+
+@route("GET", "/tools")
+async def tools(daemon: Daemon, request: Request) -> Any:
+    return [tool.as_function() for tool in await daemon.gate.tools(OWNER)]
+
+
+@route("POST", "/call")
+async def call(daemon: Daemon, request: Request) -> Any:
+    asked = await body(request, NewCall)
+    calling = asyncio.create_task(daemon.gate.call(OWNER, asked.tool, asked.arguments))
+    # With the body read, the next message says that the client has gone, as after Ctrl+C.
+    leaving = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([calling, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        abandoned = calling.cancel()
+    if abandoned:
+        raise EquerryError("invalid_state", "The call was cancelled. Make it again.")
+    return calling.result().model_dump(mode="json", exclude_defaults=True)
+
+
+@route("POST", "/jobs")
+async def add_job(daemon: Daemon, request: Request) -> Any:
+    new = await body(request, NewJob)
+    return views.job_brief(daemon, daemon.queue.submit(new.goal, new.lane, new.model, new.follows))
+
+
+@route("GET", "/jobs")
+async def jobs(daemon: Daemon, request: Request) -> Any:
+    page = Page.model_validate(dict(request.query_params))
+    return [views.job_brief(daemon, job) for job in daemon.journal.jobs.latest(page.limit)]
+
+
+@route("GET", "/jobs/{id}")
+async def job(daemon: Daemon, request: Request) -> Any:
+    return views.job_whole(daemon, daemon.journal.jobs.get(request.path_params["id"]))
+
+
+@route("GET", "/jobs/{id}/conversation")
+async def conversation(daemon: Daemon, request: Request) -> Any:
+    jobs, page = daemon.journal.jobs, Page.model_validate(dict(request.query_params))
+    found = jobs.in_conversation(jobs.get(request.path_params["id"]).conversation, page.limit)
+    return [views.job_whole(daemon, job) for job in found]
+
+
+@route("POST", "/jobs/{id}/cancel")
+async def cancel(daemon: Daemon, request: Request) -> Any:
+    return views.job_brief(daemon, daemon.queue.cancel(request.path_params["id"]))

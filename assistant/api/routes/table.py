@@ -1,0 +1,31 @@
+"""The table of routes, and what their handlers share."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from pydantic import Field
+from starlette.requests import Request
+
+from assistant.daemon import Daemon
+from capabilities.records import Record
+
+Handler = Callable[[Daemon, Request], Awaitable[Any]]
+Body = TypeVar("Body", bound=Record)
+
+ROUTES: list[tuple[str, str, Handler]] = []
+
+
+def route(method: str, path: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        ROUTES.append((method, path, handler))
+        return handler
+
+    return register
+
+
+async def body(request: Request, form: type[Body]) -> Body:
+    return form.model_validate_json(await request.body() or b"{}")
+
+
+class Page(Record):
+    limit: int = Field(100, ge=1, le=100_000)

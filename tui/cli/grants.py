@@ -1,0 +1,5 @@
+"""The commands that give, list and revoke grants."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
