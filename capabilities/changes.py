@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from capabilities.facts import Facts
 from capabilities.records import Record
 
 Outcome = Literal["done", "partial", "failed", "stale", "unknown"]
@@ -45,6 +46,7 @@ class Part(Record):
     undoable: bool = True
     # The target of an earlier part of the same change, whose receipt's output this one needs.
     after: str | None = None
+    facts: Facts = Facts()
 
 
 class Change(Record):

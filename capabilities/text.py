@@ -26,6 +26,10 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
+def mail_label(subject: str, sender: str) -> str:
+    return f"the mail “{one_line(subject, 60)}” from {one_line(sender, 80)}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

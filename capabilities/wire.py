@@ -22,6 +22,7 @@ APPLY = "equerry_apply"
 CHECK = "equerry_check"
 INTERRUPT = "equerry_interrupt"
 FETCH = "equerry_fetch"
+RECOGNISE = "equerry_recognise"
 
 
 class ShellSettings(Record):
@@ -77,6 +78,24 @@ class Progress(Record):
 
     done: int = 0
     total: int = 0
+
+
+class Enquiry(Record):
+    """The argument of `recognise`."""
+
+    addresses: tuple[str, ...]
+    # The Message-IDs of sent mails that do not show that the owner knows their recipients.
+    unvouched: tuple[str, ...] = ()
+
+
+class Acquaintance(Record):
+    """What the mail shows of people. Addresses are in lower case."""
+
+    own: tuple[str, ...] = ()
+    # Everyone whom the owner has written to.
+    written: tuple[str, ...] = ()
+    # For each of the addresses asked about, a mail that has it in a header.
+    headers: dict[str, str] = {}
 
 
 class FileRef(Record):

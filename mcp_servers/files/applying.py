@@ -34,7 +34,10 @@ def stale(cause: str) -> Receipt:
 class Applying:
     def __init__(self, server: Server, scope: Scope, part: Part, plan: str) -> None:
         self._server, self._scope, self._part = server, scope, part
-        self.steps = sorted(plans.parse(server.blobs.get(plan)), key=lambda step: Path(step.path))
+        steps = plans.parse(server.blobs.get(plan))
+        if "only" in part.payload:
+            steps = plans.only(steps, part.payload["only"])
+        self.steps = sorted(steps, key=lambda step: Path(step.path))
         # A command that ran after the yes was called final, but its files can still come back.
         fits = discarded_bytes(self.steps) <= server.setup.undo_bytes
         self._keeps = fits if part.after else part.undoable

@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 from capabilities.changes import Change, Part
+from capabilities.facts import Facts, Item
 from capabilities.grants import Scope
 from capabilities.text import inert_name
 from mcp_servers.kit import diff, paths
@@ -12,6 +13,15 @@ from mcp_servers.kit.blobs import Blobs
 
 def writing(scope: Scope, blobs: Blobs, path: Path, old: bytes | None, new: bytes) -> Change:
     """Both contents are stored now, so a crash can never come between a write and its undo."""
+    summary, preview = f"{'Create' if old is None else 'Edit'} {path}", diff.unified(path, old, new)
+    held = set(map(bytes.strip, (old or b"").splitlines())) - {b""}
+    # A new text for a file of one line is an ordinary edit.
+    lost = held.isdisjoint(map(bytes.strip, new.splitlines())) and len(held) > bool(new.strip())
+    facts = Facts(
+        items=(Item(key=str(path), label=inert_name(summary), shown=preview),),
+        places=(str(path.parent),),
+        overwrites=(paths.thing(path),) * lost,
+    )
     part = Part(
         server="files",
         action="write",
@@ -19,11 +29,12 @@ def writing(scope: Scope, blobs: Blobs, path: Path, old: bytes | None, new: byte
         target=str(path),
         version=None if old is None else blobs.put(old),
         payload={"blob": blobs.put(new), "creates": paths.missing_folders(path)},
+        facts=facts,
     )
     linked = old is not None and path.lstat().st_nlink > 1
     return Change(
-        summary=f"{'Create' if old is None else 'Edit'} {path}",
-        preview=diff.unified(path, old, new),
+        summary=summary,
+        preview=preview,
         format="diff",
         parts=(part,),
         warnings=("Other hard links to this file will keep its old content.",) * linked,
@@ -63,8 +74,17 @@ def listing(summary: str, parts: list[Part], warnings: tuple[str, ...] = ()) -> 
     return Change(
         summary=summary,
         preview="\n".join(inert_name(describe(part)) for part in parts),
-        parts=tuple(parts),
+        parts=tuple(part.model_copy(update={"facts": _facts(part)}) for part in parts),
         warnings=warnings,
+    )
+
+
+def _facts(part: Part) -> Facts:
+    ends = (part.target, part.payload.get("to", part.target))
+    return Facts(
+        items=(Item(key=part.target, label=inert_name(describe(part))),),
+        places=tuple(dict.fromkeys(str(Path(end).parent) for end in ends)),
+        removes=(paths.thing(part.target),) * (part.action == "trash"),
     )
 
 

@@ -140,8 +140,10 @@ def files_patch(
 
 def _executable(change: Change) -> Change:
     (part,) = change.parts
-    part = part.model_copy(update={"payload": {**part.payload, "mode": 0o755}})
     preview = f"{change.preview}\n\\ It is made executable"
+    items = tuple(item.model_copy(update={"shown": preview}) for item in part.facts.items)
+    facts = part.facts.model_copy(update={"items": items})
+    part = part.model_copy(update={"payload": {**part.payload, "mode": 0o755}, "facts": facts})
     return change.model_copy(update={"parts": (part,), "preview": preview})
 
 

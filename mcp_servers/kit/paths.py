@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capabilities import guarded
 from capabilities.errors import EquerryError
+from capabilities.facts import Thing
 from capabilities.grants import Access, Scope
 from capabilities.sources import Source
 from capabilities.text import inert_name
@@ -77,6 +78,10 @@ def exposure(sources: Mapping[str, Source], ends: Mapping[Path, Path]) -> tuple[
         within_any(origin, private) and not within_any(end, private) for origin, end in ends.items()
     )
     return ("This leaves a local-only folder, so a remote model could then read it.",) * leaves
+
+
+def thing(path: Path | str) -> Thing:
+    return Thing(key=str(path), label=inert_name(path), names=(os.path.basename(path),))
 
 
 def _guarded(path: str, access: Access) -> EquerryError:

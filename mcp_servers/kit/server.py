@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
-from capabilities.wire import FileRef, Probe, Progress, Setup
+from capabilities.wire import Acquaintance, Enquiry, FileRef, Probe, Progress, Setup
 from mcp_servers.kit import paths
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.tools import Call
@@ -53,6 +53,10 @@ class Server(ABC):
 
     def fetch(self, call: Call, path: str) -> FileRef:
         raise EquerryError("not_found", "This server holds no files. Ask the files server.")
+
+    def recognise(self, call: Call, enquiry: Enquiry) -> Acquaintance:
+        """What this server knows of people. Only the owner sees what follows from it."""
+        return Acquaintance()
 
     def refuse_if_own(self, folder: str) -> None:
         if paths.is_hidden(Scope(hidden=self.setup.protected), folder):

@@ -116,6 +116,8 @@ class _Endpoint:
             return server.progress(arguments["source"]).model_dump()
         if name == wire.FETCH:
             return server.fetch(call, arguments["path"]).model_dump(mode="json")
+        if name == wire.RECOGNISE:
+            return server.recognise(call, wire.Enquiry.model_validate(arguments)).model_dump()
         if name == wire.INTERRUPT:
             server.interrupt(Part.model_validate(arguments))
             return {}

@@ -12,7 +12,7 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Access
 from capabilities.sources import MailAccount
 from capabilities.text import count
-from capabilities.wire import FileRef, Probe, Progress, Setup
+from capabilities.wire import Acquaintance, Enquiry, FileRef, Probe, Progress, Setup
 from mcp_servers.kit.index import Hit, drop_other_indexes
 from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
@@ -28,7 +28,7 @@ from mcp_servers.mail.effects import (
     marking,
     one_click,
 )
-from mcp_servers.mail.index import backlog
+from mcp_servers.mail.index import acquaintance, backlog
 from mcp_servers.mail.index.mailbox import mail_of
 from mcp_servers.mail.store.login import Login
 
@@ -151,6 +151,17 @@ class MailServer(Server):
             blob=self.blobs.put(data),
             size=len(data),
             sender=mail_of(hit).sender.address,
+        )
+
+    def recognise(self, call: Call, enquiry: Enquiry) -> Acquaintance:
+        accounts = [self._accounts[name] for name in call.scope.read]
+        for account in accounts:
+            account.follower.soon()
+        found = [acquaintance.of(each.mailbox, each.own(), enquiry) for each in accounts]
+        return Acquaintance(
+            own=tuple(address for each in found for address in each.own),
+            written=tuple(address for each in found for address in each.written),
+            headers={address: mail for each in found for address, mail in each.headers.items()},
         )
 
     def apply(self, call: Call, part: Part) -> Receipt:

@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 from capabilities.changes import Change, Part
+from capabilities.facts import Facts
 from capabilities.grants import Scope
 from capabilities.sources import NamedCommand
 from capabilities.text import count, inert_name
@@ -61,6 +62,7 @@ def unrehearsed(scope: Scope, command: Command, granted: list[str]) -> Change:
         target=f"command:{uuid.uuid4().hex}",
         payload=command.model_dump(mode="json"),
         undoable=False,
+        facts=Facts(places=(f"the command {command.command!r} in {command.cwd}",)),
     )
     parts = [part]
     if command.way == "overlay" and command.writable:
@@ -108,8 +110,7 @@ def named(name: str, source: NamedCommand) -> Change:
     )
     return Change(
         summary=f"Run your command {name}",
-        preview=f"In: {inert_name(source.cwd)}\n\n{source.command}",
+        preview=f"In: {inert_name(source.cwd)}, as you, outside the sandbox\n\n{source.command}",
         format="command",
         parts=(part,),
-        warnings=("It runs as you, outside the sandbox.",),
     )

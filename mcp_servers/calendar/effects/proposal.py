@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 
+from capabilities.addresses import envelope_form
 from capabilities.changes import Change, Part
+from capabilities.facts import Facts, Item, Thing
 from capabilities.grants import Scope
-from capabilities.text import count
+from capabilities.text import count, one_line
+from mcp_servers.calendar.account import Me
 from mcp_servers.calendar.accounts import Accounts
 from mcp_servers.calendar.effects import cards, telling
 from mcp_servers.calendar.effects.edit import Edit, Shown
-from mcp_servers.kit.ical import reading, revisions
+from mcp_servers.kit.ical import entries, reading, revisions
+from mcp_servers.kit.ical.lines import Component
 
 _SENT = "This tells other people. An undo restores the event, and may tell them again."
+_PROSE = ("Event", "To-do", "Where", "Notes")
 
 
 def change(
@@ -22,7 +27,12 @@ def change(
     parts, blocks, warned = [], [], list(warnings)
     for edit in edits:
         told = telling.of(edit, accounts.me, scope.senders, accounts.zone)
-        first = edit.writes[0]
+        first, lines = edit.writes[0], [*told.lines, *[_SENT] * bool(told)]
+        block = "\n\n".join(
+            "\n".join(cards.drawn(shown, [*shown.remarks, *lines], sent=bool(told)))
+            for shown in edit.shown
+        )
+        item = Item(key=first.url, label=one_line(_summary(edit.shown)), shown=block)
         own = Part(
             server="calendar",
             action="write",
@@ -34,12 +44,11 @@ def change(
             recipients=tuple(told.by_server),
             # This also keeps each event next to its mails, so that a failure parts none of them.
             undoable=not told,
+            facts=_facts(edit, accounts.me(first.account), item),
         )
         parts += [own, *told.mails]
-        warned += told.warnings + [_SENT] * bool(told)
-        for shown in edit.shown:
-            lines = [*shown.remarks, *told.lines]
-            blocks.append("\n".join(cards.drawn(shown, lines, sent=bool(told))))
+        warned += told.warnings
+        blocks.append(block)
     return Change(
         summary=_summary([shown for edit in edits for shown in edit.shown]),
         preview="\n\n".join(blocks),
@@ -53,7 +62,47 @@ def version(text: str | None) -> str | None:
     return None if text is None else revisions.version(reading.calendar(text))
 
 
-def _summary(shown: list[Shown]) -> str:
+def _facts(edit: Edit, me: Me, item: Item) -> Facts:
+    """Whoever is on an event already, or on someone else's, was not chosen by the caller."""
+    old = _events(edit.asked, *(write.old for write in edit.writes))
+    new = _events(*(write.new for write in edit.writes))
+    removed = (
+        cards.title(shown.before) for shown in edit.shown if shown.before and not shown.after
+    )
+    sides = [card for shown in edit.shown for card in (shown.before, shown.after) if card]
+    retold = any(
+        (shown.before or {}).get(label) != shown.after.get(label)
+        for shown in edit.shown
+        for label in _PROSE
+        if shown.after
+    )
+    ours = all(map(me.organises, new))
+    return Facts(
+        items=(item,),
+        places=tuple(dict.fromkeys(f"{edit.writes[0].account}/{c.get('Calendar')}" for c in sides)),
+        removes=tuple(
+            Thing(key=item.key, label=f"“{title}”", names=(title,))
+            for title in dict.fromkeys(removed)
+        ),
+        people=_people(old + new, me),
+        answers=_people(old if ours else old + new, me),
+        wordless=not (edit.comment or (retold and ours)),
+    )
+
+
+def _events(*texts: str | None) -> list[Component]:
+    return [
+        each for text in texts if text for each in reading.calendar(text).inside(*reading.ITEMS)
+    ]
+
+
+def _people(events: Sequence[Component], me: Me) -> tuple[str, ...]:
+    named = (who for each in events for who in (entries.organiser(each), *entries.attendees(each)))
+    others = (who.address for who in named if who and not me.owns(who))
+    return tuple(dict.fromkeys(envelope_form(address) or address for address in others))
+
+
+def _summary(shown: Sequence[Shown]) -> str:
     first = shown[0]
     card = first.after or first.before or {}
     if len(shown) > 1:

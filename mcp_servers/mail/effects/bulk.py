@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from capabilities.changes import Change, Outcome, Receipt
+from capabilities.changes import Change, Outcome, Part, Receipt
 from capabilities.errors import EquerryError
+from capabilities.facts import Item
 from capabilities.records import Record
 from capabilities.text import count
 from mcp_servers.kit import parts
@@ -46,6 +47,17 @@ def preview(heading: str, entries: Sequence[E], detail: Callable[[E], str]) -> s
     rest = Counter(entry.sender for entry in entries[LISTED:])
     lines += [f"  and {number:,} more from {sender}" for sender, number in rest.most_common()]
     return "\n".join(lines)
+
+
+def items(entries: Sequence[E], detail: Callable[[E], str]) -> tuple[Item, ...]:
+    return tuple(Item(key=entry.id, label=entry.label + detail(entry)) for entry in entries)
+
+
+def approved(part: Part, name: str, form: type[E]) -> list[E]:
+    """The entries under `name` in the payload, less those that the owner left out."""
+    entries = [form.model_validate(entry) for entry in part.payload[name]]
+    only = set(part.payload.get("only", (entry.id for entry in entries)))
+    return [entry for entry in entries if entry.id in only]
 
 
 def by_folder(copies: Iterable[Copy]) -> dict[str, list[str]]:

@@ -38,7 +38,12 @@ def change(account: Account, blobs: Blobs, frozen: Frozen) -> Change:
     require_smtp(account)
     payload = {"blob": blobs.put(frozen.data), "subject": frozen.subject, "sender": frozen.sender}
     part = account.part(
-        "send", frozen.message_id, payload=payload, recipients=frozen.recipients, undoable=False
+        "send",
+        frozen.message_id,
+        payload=payload,
+        recipients=frozen.recipients,
+        undoable=False,
+        facts=frozen.facts,
     )
     return Change(
         summary=f"Send to {', '.join(frozen.recipients)}: {frozen.subject}",

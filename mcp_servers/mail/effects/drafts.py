@@ -18,7 +18,7 @@ def change(account: Account, blobs: Blobs, frozen: Frozen) -> Change:
         preview=frozen.preview,
         format="mail",
         warnings=frozen.warnings,
-        parts=(account.part("draft", frozen.message_id, payload=payload),),
+        parts=(account.part("draft", frozen.message_id, payload=payload, facts=frozen.facts),),
     )
 
 

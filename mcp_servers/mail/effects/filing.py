@@ -11,6 +11,7 @@ from functools import partial
 
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
+from capabilities.facts import Facts, Thing
 from capabilities.text import one_line
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import bulk
@@ -21,6 +22,7 @@ from mcp_servers.mail.store.roles import Folder
 
 # A server's other folders may show a change a moment late.
 _LAG_SECONDS = (0.5, 1.5)
+_AS_SENT = "Mail in Sent can pass for your own, and its recipients for people you have written to."
 
 
 class Move(bulk.Entry):
@@ -62,16 +64,33 @@ def change(account: Account, moves: Sequence[Move], to: Folder | None) -> Change
     }
     payload["strips"] = not to or to.role in ("trash", "junk")
     heading = f"Move {where}{', a new folder,' if made else ''} in {account.name}:"
-    part = account.part("file", bulk.target(moves), payload=payload)
+
+    def route(move: Move) -> str:
+        return f" [{_in(move.before)} → {_in(move.after)}]"
+
+    removed = (
+        Thing(
+            key=move.id,
+            label=f"the mail {move.label}",
+            names=(move.id, move.label.rpartition(",")[0]),
+        )
+        for move in (moves if to and to.role in ("trash", "junk") else ())
+    )
+    facts = Facts(
+        items=bulk.items(moves, route),
+        places=(f"{account.name}/{to.name}",) if to else (),
+        removes=tuple(removed),
+    )
     return Change(
         summary=f"{verb} {bulk.named(moves)}" if verb else f"Move {bulk.named(moves)} {where}",
-        preview=bulk.preview(heading, moves, lambda m: f" [{_in(m.before)} → {_in(m.after)}]"),
-        parts=(part,),
+        preview=bulk.preview(heading, moves, route),
+        parts=(account.part("file", bulk.target(moves), payload=payload, facts=facts),),
+        warnings=(_AS_SENT,) * bool(to and to.role == "sent"),
     )
 
 
 def settle(account: Account, part: Part, sync: Sync, *, act: bool) -> Receipt:
-    moves = [Move.model_validate(move) for move in part.payload["moves"]]
+    moves = bulk.approved(part, "moves", Move)
     everything = all_mail.name if (all_mail := account.special("all")) else None
     folders = {name for move in moves for name in (*move.before, *move.after, everything) if name}
 

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from email.header import Header
 from email.headerregistry import Address
@@ -13,6 +13,7 @@ from email.utils import format_datetime, make_msgid
 
 from capabilities.addresses import checked_address
 from capabilities.errors import EquerryError
+from capabilities.facts import Facts, Item
 from capabilities.text import one_line, size
 
 MAX_MESSAGE_BYTES = 35_000_000
@@ -48,6 +49,7 @@ class Frozen:
     subject: str
     message_id: str
     warnings: tuple[str, ...]
+    facts: Facts
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Letter:
     # An iTIP method and its iCalendar text, for calendar programs to act on (RFC 6047).
     invitation: tuple[str, str] | None = None
     message_id: str | None = None
+    facts: Facts = field(default_factory=Facts)
 
     def frozen(self, full_name: str | None, date: datetime | None = None) -> Frozen:
         sender = checked_address(self.sender)
@@ -110,7 +113,15 @@ class Letter:
         head += [f"Attached: {one_line(f.origin)} ({size(len(f.data))})" for f in self.files]
         recipients = tuple(address for _, address in unique.values())
         preview = "\n".join([*head, "", self.body])
-        return Frozen(data, preview, sender, recipients, self.subject, message_id, self.warnings)
+        item = Item(
+            key=message_id,
+            label=one_line(f"To {', '.join(recipients)}: {self.subject}"),
+            shown=preview,
+        )
+        facts = self.facts.model_copy(update={"people": recipients, "items": (item,)})
+        return Frozen(
+            data, preview, sender, recipients, self.subject, message_id, self.warnings, facts
+        )
 
 
 def signed(body: str, signature: str | None) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from capabilities.changes import Change, Part, Receipt
+from capabilities.facts import Facts
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import bulk
 from mcp_servers.mail.index import messages
@@ -29,15 +30,16 @@ def lacking(copies: Sequence[Copy], flag: int, on: bool) -> list[Copy]:
 
 def change(account: Account, marks: Sequence[Mark], flag: int, on: bool) -> Change:
     payload = {"marks": [mark.model_dump() for mark in marks], "flag": flag, "on": on}
+    facts = Facts(items=bulk.items(marks, lambda _: f" [→ {_WORDS[flag, on]}]"))
     return Change(
         summary=f"Mark {bulk.named(marks)} as {_WORDS[flag, on]}",
         preview=bulk.preview(f"Mark as {_WORDS[flag, on]} in {account.name}:", marks, lambda _: ""),
-        parts=(account.part("mark", f"{bulk.target(marks)}:{flag}", payload=payload),),
+        parts=(account.part("mark", f"{bulk.target(marks)}:{flag}", payload=payload, facts=facts),),
     )
 
 
 def settle(account: Account, part: Part, sync: Sync, *, act: bool) -> Receipt:
-    marks = [Mark.model_validate(mark) for mark in part.payload["marks"]]
+    marks = bulk.approved(part, "marks", Mark)
     flag, on = part.payload["flag"], part.payload["on"]
 
     def to_do() -> dict[str, list[Copy]]:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
+from capabilities.facts import Facts, Item
 from mcp_servers.kit import tls
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.store.login import TIMEOUT_SECONDS
@@ -24,10 +25,13 @@ def is_usable(url: str) -> bool:
 
 def change(account: Account, url: str, sender: str) -> Change:
     host = urlsplit(url).hostname or ""
-    part = account.part("unsubscribe", url, recipients=(host,), undoable=False)
+    summary, preview = f"Unsubscribe from {sender}", f"Post “List-Unsubscribe=One-Click” to {url}"
+    item = Item(key=url, label=summary, shown=preview)
+    facts = Facts(items=(item,), answers=(host,), wordless=True)
+    part = account.part("unsubscribe", url, recipients=(host,), undoable=False, facts=facts)
     return Change(
-        summary=f"Unsubscribe from {sender}",
-        preview=f"Post “List-Unsubscribe=One-Click” to {url}",
+        summary=summary,
+        preview=preview,
         parts=(part,),
     )
 

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from capabilities.changes import Change, Part
 from capabilities.errors import Code, EquerryError
+from capabilities.facts import Facts, Item
 from capabilities.grants import Scope, require
 from capabilities.text import count, inert_name, one_line, size
 from mcp_servers.kit import decoding, documents, invitations, mime, parts, paths, words
@@ -92,14 +93,16 @@ def mail_save_attachment(
         if len(data) > MAX_SAVED_BYTES:
             raise EquerryError("too_large", "The file is over 50 MB. Save it in a mail program.")
         paths.require_creatable(files, target)
+        lines.append(f"Save {one_line(file.name)} ({size(len(data))}) as {inert_name(target)}")
+        item = Item(key=str(target), label=lines[-1])
         writes[target] = Part(
             server="files",
             action="write",
             sources=(paths.allowed(files, "change", target),),
             target=str(target),
             payload={"blob": server.blobs.put(data), "creates": paths.missing_folders(target)},
+            facts=Facts(items=(item,), places=(str(target.parent),)),
         )
-        lines.append(f"Save {one_line(file.name)} ({size(len(data))}) as {inert_name(target)}")
     what = (
         one_line(listed[places[0]].name) if len(places) == 1 else count(len(places), "attachment")
     )

@@ -9,7 +9,9 @@ from typing import Annotated
 from capabilities.addresses import envelope_form
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
+from capabilities.facts import Facts, Thing
 from capabilities.grants import require
+from capabilities.text import inert_name, mail_label
 from mcp_servers.kit.mime import Mail
 from mcp_servers.kit.tools import Call, Strings, Toolbox, about
 from mcp_servers.mail import quoting
@@ -125,7 +127,10 @@ def mail_forward(
     ]
     text = f"{letter.body}\n\n---------- Forwarded message ----------\n{mail.as_text()}"
     text = text.lstrip("\n").replace("\0", "")
-    return _sending(server, holder, replace(letter, body=text, files=files))
+    label = mail_label(mail.subject, mail.sender.either)
+    whole = Thing(key=id, label=label, names=(id.strip(), mail.subject, str(mail.sender)))
+    facts = Facts(carries=(whole,))
+    return _sending(server, holder, replace(letter, body=text, files=files, facts=facts))
 
 
 @toolbox.tool(
@@ -193,6 +198,7 @@ def _reply(account: Account, mail: Mail, body: str, everyone: bool) -> Letter:
         subject=_subject(mail, "" if quoting.is_reply(mail.subject) else "Re: "),
         body=body,
         thread=[*mail.references, mail.message_id] if mail.message_id else [],
+        facts=Facts(answers=tuple(filter(None, [envelope_form(mail.sender.address)]))),
     )
 
 
@@ -210,13 +216,19 @@ def _completed(
     paths: list[str] | None,
 ) -> Letter:
     """With the signature, and the people and files that the caller named."""
-    files = (call.files[path] for path in paths or [])
+    files = [call.files[path] for path in paths or []]
+    carried = (
+        Thing(key=f.path, label=f"the file {inert_name(f.path)}", names=(PurePath(f.path).name,))
+        for f in files
+    )
+    places = (account.name, *(str(PurePath(f.path).parent) for f in files))
     return replace(
         letter,
         to=[*letter.to, *addressing.resolved(server, call, to)],
         cc=[*letter.cc, *addressing.resolved(server, call, cc or [])],
         body=signed(letter.body, account.settings.signature),
         files=[Enclosure(PurePath(f.path).name, server.blobs.get(f.blob), f.path) for f in files],
+        facts=letter.facts.model_copy(update={"carries": tuple(carried), "places": places}),
     )
 
 

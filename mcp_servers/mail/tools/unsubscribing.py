@@ -2,8 +2,10 @@
 
 from urllib.parse import unquote
 
+from capabilities.addresses import checked_address
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
+from capabilities.facts import Facts
 from capabilities.text import one_line
 from mcp_servers.kit.mime import Mail
 from mcp_servers.kit.tools import Call, Toolbox
@@ -74,6 +76,7 @@ def _leaving(server: MailServer, account: Account, mail: Mail, sender: str) -> C
         to=[unquote(address)],
         subject=single_line(f"The link of {sender}", asked.get("subject", "unsubscribe")[:500]),
         body=asked.get("body", "unsubscribe")[:2000],
+        facts=Facts(answers=(checked_address(unquote(address)),), wordless=True),
     )
     change = deliver.change(account, server.blobs, letter.frozen(None))
     return change.model_copy(update={"summary": f"Unsubscribe from {sender}"})
