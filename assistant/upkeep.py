@@ -23,7 +23,9 @@ _AFTER_FAILURE_SECONDS = 300
 _PRUNE_SECONDS = 900
 
 
-async def keep_up(config: ConfigFile, tokens: Tokens, supervisor: Supervisor) -> None:
+async def keep_up(
+    config: ConfigFile, tokens: Tokens, supervisor: Supervisor, journal: Journal | None = None
+) -> None:
     while True:
         pause: float = _ROUND_SECONDS
         try:
@@ -31,6 +33,9 @@ async def keep_up(config: ConfigFile, tokens: Tokens, supervisor: Supervisor) ->
             pause = _AFTER_FAILURE_SECONDS
             await tokens.freshen(patient=True)
             for server in FOLLOWING:
+                # Asked each time, as the owner may pause while another server starts.
+                if journal and journal.paused:
+                    break
                 if server in needed or supervisor.processes[server].pid:
                     await supervisor.processes[server].configure()
             pause = min(_ROUND_SECONDS, max(tokens.next_due() - time.time(), 0.1))

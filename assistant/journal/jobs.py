@@ -1,6 +1,6 @@
 """Jobs, and the conversations that they form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlite_utils import Database
@@ -35,8 +35,18 @@ class Jobs:
     def __init__(self, db: Database, events: Events) -> None:
         self._db = db
         self._events = events
+        # Given a job's id, says what it changed. The event that ends the job carries that.
+        self.receipt: Callable[[str], str] = lambda id: ""
 
-    def add(self, goal: str, lane: LaneName, model: str, conversation: str | None) -> Job:
+    def add(
+        self,
+        goal: str,
+        lane: LaneName,
+        model: str,
+        conversation: str | None,
+        named: Sequence[str] = (),
+    ) -> Job:
+        """`named` are addresses that the owner named for this job."""
         id = new_id(self._db, "jobs")
         asked = {"conversation": conversation or id, "goal": goal, "lane": lane, "model": model}
         with self._events.transaction():
@@ -45,7 +55,8 @@ class Jobs:
                 "VALUES (:id, :conversation, :goal, :lane, :model, 'queued', :created)",
                 {"id": id, "created": now(), **asked},
             )
-            self._events.record("job_created", asked, job=id)
+            said = {**asked, "named": list(named)} if named else asked
+            self._events.record("job_created", said, job=id)
         return self.get(id)
 
     def get(self, id: str) -> Job:
@@ -80,7 +91,10 @@ class Jobs:
                 [status, answer, error, id, *ENDED],
             )
             if moved.rowcount:
-                self._events.record("job_status", {"status": status, "answer": answer}, job=id)
+                said = {"status": status, "answer": answer}
+                if status in ENDED:
+                    said["receipt"] = self.receipt(id)
+                self._events.record("job_status", said, job=id)
 
     def spend(self, id: str, *, steps: int = 0, seconds: float = 0, cost: float = 0) -> None:
         self._db.execute(
