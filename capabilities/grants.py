@@ -1,7 +1,8 @@
 """Who may reach what: grants, callers, and the verdict on a call."""
 
+import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from capabilities.errors import EquerryError
@@ -11,6 +12,16 @@ from capabilities.sources import BY_PATH, MailAccount, Source
 Access = Literal["read", "change"]
 
 ASSISTANT = "assistant"
+
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 604_800),
+}
+_LENGTH = r"([0-9]{1,12}(?:\.[0-9]+)?) *([a-z]+) *"
+_LONGEST = timedelta(days=3650)
 
 
 class Grant(Record):
@@ -113,3 +124,17 @@ def require(scope: Scope, server: str, access: Access, sources: Iterable[str] = 
     raise EquerryError(
         "denied", f"There is no grant to {access} {what}. The owner can give one with `{how}`."
     )
+
+
+def lasting(text: str) -> timedelta:
+    """Reads a length of time, such as `7d`, `90s`, `1h30m` or `2 weeks`."""
+    plain = text.strip().lower()
+    pieces = re.findall(_LENGTH, plain) if re.fullmatch(f"(?:{_LENGTH})+", plain) else []
+    seconds = sum(float(number) * _UNITS.get(unit, 0) for number, unit in pieces)
+    if any(unit not in _UNITS for _, unit in pieces) or not 0 < seconds <= _LONGEST.total_seconds():
+        raise EquerryError(
+            "invalid_argument",
+            f"{text[:40]!r} is no length of time above 0 and up to ten years. Give one like 90s, "
+            "30m, 12h, 7d or 2w.",
+        )
+    return timedelta(seconds=seconds)
