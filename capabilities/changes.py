@@ -49,6 +49,37 @@ class Part(Record):
     facts: Facts = Facts()
 
 
+_ORIGINS = {
+    "typed": "typed by you",
+    "listed": "on the list that you named",
+    "own": "your own address",
+    "written": "you have written to them before",
+    "answered": "in the header of what this answers",
+    "kept": "there already",
+    "header": "seen only in a header of {}",
+    "text": "seen only in the text of {}",
+    "model": "written by the model, and in nothing that you typed or that it read",
+}
+
+
+class Origin(Record):
+    """Where a recipient, a guest, a link or a host came from."""
+
+    what: str
+    kind: Literal[
+        "typed", "listed", "own", "written", "answered", "kept", "header", "text", "model"
+    ]
+    # The mail, file or event. For someone who is answered, what else has been read.
+    where: str = ""
+    warned: bool = False
+
+    @property
+    def words(self) -> str:
+        if self.kind == "answered" and self.where:
+            return f"you have never written to them, and the model has also read {self.where}"
+        return _ORIGINS[self.kind].format(self.where)
+
+
 class Change(Record):
     """An ordered list of parts, with a preview drawn by code."""
 
@@ -57,6 +88,9 @@ class Change(Record):
     format: Literal["diff", "mail", "event", "command", "list"] = "list"
     parts: tuple[Part, ...] = Field(min_length=1)
     warnings: tuple[str, ...] = ()
+    # The gate adds these two. Its concerns are among the warnings as well.
+    origins: tuple[Origin, ...] = ()
+    concerns: tuple[str, ...] = ()
 
     @property
     def undoable(self) -> bool:

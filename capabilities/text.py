@@ -1,6 +1,7 @@
 """Makes outside text safe to show."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters (but not tab or line feed), marks that reorder or hide text, and surrogates.
 # Joiners stay: emoji and Persian need them, and they cannot move other text.
@@ -32,6 +33,11 @@ def mail_label(subject: str, sender: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return one_line(", ".join(names[:most]) + more)
 
 
 def size(length: float) -> str:

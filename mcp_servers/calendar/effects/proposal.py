@@ -66,9 +66,11 @@ def _facts(edit: Edit, me: Me, item: Item) -> Facts:
     """Whoever is on an event already, or on someone else's, was not chosen by the caller."""
     old = _events(edit.asked, *(write.old for write in edit.writes))
     new = _events(*(write.new for write in edit.writes))
-    removed = (
-        cards.title(shown.before) for shown in edit.shown if shown.before and not shown.after
-    )
+    removed = {
+        cards.title(shown.before): shown.before.get("Guests", "")
+        for shown in edit.shown
+        if shown.before and not shown.after
+    }
     sides = [card for shown in edit.shown for card in (shown.before, shown.after) if card]
     retold = any(
         (shown.before or {}).get(label) != shown.after.get(label)
@@ -81,8 +83,8 @@ def _facts(edit: Edit, me: Me, item: Item) -> Facts:
         items=(item,),
         places=tuple(dict.fromkeys(f"{edit.writes[0].account}/{c.get('Calendar')}" for c in sides)),
         removes=tuple(
-            Thing(key=item.key, label=f"“{title}”", names=(title,))
-            for title in dict.fromkeys(removed)
+            Thing(key=item.key, label=f"“{title}”", names=(title, guests))
+            for title, guests in removed.items()
         ),
         people=_people(old + new, me),
         answers=_people(old if ours else old + new, me),
