@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from assistant.client import Home
@@ -9,7 +11,10 @@ from assistant.config import ConfigFile
 from assistant.gate.answers import Answers
 from assistant.gate.applying import Applier
 from assistant.gate.calls import Gate
+from assistant.gate.origins import Tracer
+from assistant.gate.revising import Reviser
 from assistant.gate.scopes import Scopes
+from assistant.gate.standing import StandingApprovals
 from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
 from assistant.journal import Journal
@@ -18,8 +23,11 @@ from assistant.sources import Sources
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
 from assistant.upkeep import FOLLOWING, keep_pruned, keep_up
+from capabilities.errors import EquerryError
 from capabilities.wire import Setup
 from vault import Vault
+
+_EXPIRY_SECONDS = 60
 
 
 class Daemon:
@@ -34,13 +42,17 @@ class Daemon:
         self.journal = journal = Journal(
             home.data / "journal.db", self.vault.key_for("journal"), self.vault.secrets
         )
+        journal.jobs.receipt = journal.changes.receipt_of
         self.scopes = scopes = Scopes(home, config, self.vault)
         self.tokens = Tokens(config, self.vault)
         self.supervisor = Supervisor(home.data / "tools", self._setup)
         self._providers = Providers(home.models, journal.events.progress)
         self.applier = Applier(journal, scopes, self.supervisor)
-        self.gate = Gate(journal, scopes, self.supervisor)
-        self.answers = Answers(journal, config, scopes, self.applier)
+        self.standing = StandingApprovals(journal, self.vault, self.applier)
+        self.answers = Answers(journal, config, scopes, self.applier, self.standing)
+        tracer = Tracer(journal, config, self.supervisor)
+        self.gate = Gate(journal, scopes, self.supervisor, tracer, self.answers)
+        self.reviser = Reviser(journal, self.gate, tracer)
         self.sources = Sources(
             journal, config, self.vault, scopes, self.supervisor, self._providers, self.tokens
         )
@@ -52,7 +64,8 @@ class Daemon:
         self.applier.recover()
         self.queue.start()
         self._upkeep = [
-            asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor)),
+            asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
+            asyncio.create_task(self._keep_expiring()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
         ]
 
@@ -62,6 +75,26 @@ class Daemon:
         await self.queue.stop()
         await self.applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())
+
+    async def pause(self) -> None:
+        """It holds across restarts. A part that is being applied may end, and no other starts."""
+        self.journal.set_paused(True)
+        self.queue.suspend()
+        await self.answers.halt()
+        if self.journal.paused and not self.journal.changes.with_status("started"):
+            await self.supervisor.stop()
+
+    def resume(self) -> None:
+        self.journal.set_paused(False)
+        self.queue.dispatch()
+
+    async def _keep_expiring(self) -> None:
+        while True:
+            # A broken config or a full disk is reported by every command already.
+            with suppress(EquerryError, sqlite3.Error):
+                self.answers.expire()
+                self.answers.withdraw_ungranted()
+            await asyncio.sleep(_EXPIRY_SECONDS)
 
     async def _setup(self, server: str) -> Setup:
         if server in FOLLOWING:

@@ -5,3 +5,5 @@ from typing import Literal
 JobStatus = Literal["queued", "running", "waiting_human", "succeeded", "failed", "aborted"]
 
 ENDED: tuple[JobStatus, ...] = ("succeeded", "failed", "aborted")
+
+NOTHING_CHANGED = "Nothing was changed."

@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant
 from capabilities.records import Record
+from capabilities.standing import Standing
 from vault import keys
 
 _NONCE = 12
@@ -30,6 +31,7 @@ class _Contents(Record):
     root: str
     secrets: dict[str, str] = {}
     grants: tuple[Grant, ...] = ()
+    standing: tuple[Standing, ...] = ()
 
 
 class Vault:
@@ -96,6 +98,10 @@ class Vault:
     def grants(self) -> tuple[Grant, ...]:
         return self._contents.grants
 
+    @property
+    def standing(self) -> tuple[Standing, ...]:
+        return self._contents.standing
+
     def secret(self, name: str) -> str | None:
         return self._contents.secrets.get(name)
 
@@ -121,7 +127,11 @@ class Vault:
         """Replace a secret, and leave the grants."""
         self._save(secrets={**self._contents.secrets, name: secret})
 
+    def set_standing(self, rules: Iterable[Standing]) -> None:
+        self._save(standing=tuple(rules))
+
     def forget(self, name: str) -> None:
+        self.set_standing(rule for rule in self.standing if name not in dict(rule.extent.sources))
         self.put(name, None)
 
     def _save(self, **edits: object) -> None:

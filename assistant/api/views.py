@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from assistant.daemon import Daemon
@@ -10,6 +10,9 @@ from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
+from capabilities.jobs import ENDED
+from capabilities.picking import items_of
+from capabilities.standing import Standing
 
 
 def job_brief(daemon: Daemon, job: Job) -> dict[str, Any]:
@@ -21,6 +24,9 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     view = job_brief(daemon, job)
     if job.error:
         view["error"] = {"code": job.error, "message": job.answer}
+    view["paused"] = daemon.journal.paused
+    if job.status in ENDED:
+        view["receipt"] = daemon.journal.changes.receipt_of(job.id)
     view["changes"] = [change_brief(daemon, e) for e in daemon.journal.changes.of_job(job.id)]
     view["events"] = [event.to_json() for event in daemon.journal.events.read(job=job.id)]
     return view
@@ -37,21 +43,44 @@ def change_brief(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         "can_undo": entry.status == "approved" or (applied and _has_inverse(entry)),
         "job": entry.job,
         "undoes": entry.undoes,
+        "supersedes": entry.supersedes,
+        "standing": entry.standing,
         "created": _local(daemon, entry.created),
     }
 
 
 def change_whole(daemon: Daemon, entry: Entry) -> dict[str, Any]:
     output = {key: value for receipt in entry.settled for key, value in receipt.output.items()}
-    return {**change_brief(daemon, entry), **preview(daemon, entry.change), "result": output}
+    view = {**change_brief(daemon, entry), **preview(daemon, entry.change), "result": output}
+    if entry.status == "proposed":
+        items = [item.label for item in items_of(entry.change)]
+        wait = timedelta(days=daemon.config.last_good.approval_days)
+        view["arguments"], view["items"] = entry.arguments, items if items[1:] else []
+        view["expires"] = _local(daemon, (datetime.fromisoformat(entry.created) + wait).isoformat())
+    return view
 
 
 def preview(daemon: Daemon, change: Change) -> dict[str, Any]:
     return {
-        **change.model_dump(mode="json", exclude={"parts"}),
+        **change.model_dump(mode="json", exclude={"parts", "origins", "concerns"}),
+        "origins": [{**each.model_dump(), "words": each.words} for each in change.origins],
         "undoable": change.undoable,
         "recipients": change.recipients,
         "hold_seconds": daemon.answers.hold(change),
+    }
+
+
+def standing(daemon: Daemon, rule: Standing) -> dict[str, Any]:
+    return {
+        "standing": rule.id,
+        "client": rule.holder,
+        "tool": rule.tool,
+        "scope": sorted(rule.extent.places),
+        "recipients": sorted(rule.extent.recipients),
+        "per_day": rule.per_day,
+        "used": daemon.standing.used(rule),
+        "until": _local(daemon, rule.until.isoformat()),
+        "words": rule.words(daemon.config.last_good.zone),
     }
 
 
@@ -63,6 +92,7 @@ def status(daemon: Daemon) -> dict[str, Any]:
         "pid": os.getpid(),
         "servers": [{"name": name, "pid": pid} for name, pid in running],
         "seq": daemon.journal.events.last,
+        "paused": daemon.journal.paused,
         "sources": [],
         "model": None,
     }

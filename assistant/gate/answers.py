@@ -1,38 +1,92 @@
 """What the owner can say to a change: yes, no, undo, or what really happened."""
 
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
 from assistant.config import ConfigFile
 from assistant.gate.applying import Applier
 from assistant.gate.scopes import Scopes
+from assistant.gate.standing import StandingApprovals
 from assistant.journal import Journal
-from assistant.journal.changes import Entry
+from assistant.journal.changes import Entry, refusal
 from capabilities.changes import OPEN, Change, Receipt, inverse_of
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller
 
 OWNER = Caller(by_owner=True)
+_HALT_SECONDS = 10
+TAKEN_BACK = "The owner took it back before it started."
 
 
 class Answers:
     def __init__(
-        self, journal: Journal, config: ConfigFile, scopes: Scopes, applier: Applier
+        self,
+        journal: Journal,
+        config: ConfigFile,
+        scopes: Scopes,
+        applier: Applier,
+        standing: StandingApprovals,
     ) -> None:
         self._journal = journal
         self._changes = journal.changes
         self._config = config
         self._scopes = scopes
         self._applier = applier
+        self._standing = standing
 
     def hold(self, change: Change) -> float:
         """How long a yes can still be taken back. Only a change that tells someone is held."""
         return self._config.last_good.send_hold_seconds if change.recipients else 0
 
+    def require_unpaused(self) -> None:
+        if self._journal.paused:
+            raise EquerryError(
+                "invalid_state", "Equerry is paused. The owner can go on with `equerry resume`."
+            )
+
     async def approve(self, id: str) -> Entry:
-        # A broken config is reported now, while the change can go on waiting.
-        _ = self._config.current
-        hold = self.hold(self._changes.get(id).change)
-        self._changes.move(id, "approved")
-        self._applier.begin(id, hold)
+        self._begin(id)
         return await self._applier.outcome(id)
+
+    async def approve_set(self, ids: Sequence[str]) -> list[Entry]:
+        """In the order given. The sends among them wait out their holds side by side."""
+        self.require_unpaused()
+        self.expire()
+        for entry in map(self._changes.get, ids):
+            if entry.status != "proposed":
+                raise refusal(entry)
+            if entry.change.warnings:
+                raise EquerryError(
+                    "denied", f"Change {entry.id} has a warning. Approve it by itself."
+                )
+        for id in ids:
+            # It may have been answered elsewhere while those before it ran.
+            with suppress(EquerryError):
+                if not self._begin(id):
+                    await self._applier.outcome(id)
+        return [await self._applier.outcome(id) for id in ids]
+
+    async def approve_if_standing(self, entry: Entry) -> Entry:
+        if rule := self._standing.covering(entry):
+            self._begin(entry.id, rule.id)
+        return await self._applier.outcome(entry.id)
+
+    def _begin(self, id: str, standing: str | None = None) -> float:
+        """Use up the yes, and say for how long the change is held."""
+        self.require_unpaused()
+        self.expire()
+        hold = self.hold(self._changes.get(id).change)
+        self._changes.move(id, "approved", standing=standing)
+        self._applier.begin(id, hold)
+        return hold
+
+    def expire(self) -> None:
+        """A broken config is reported here, while the changes can go on waiting."""
+        days = self._config.current.approval_days
+        for id in self._changes.waiting_since(datetime.now(UTC) - timedelta(days=days)):
+            self._changes.move(id, "expired", f"Nobody answered within {days:g} days.")
 
     def reject(self, id: str, reason: str | None) -> Entry:
         return self._changes.move(id, "rejected", reason or None)
@@ -40,7 +94,7 @@ class Answers:
     async def cancel(self, id: str) -> Entry:
         if self._applier.interrupt(self._changes.get(id)):
             return await self._applier.outcome(id)
-        return self._applier.cancel(id, "The owner took it back before it started.")
+        return self._applier.cancel(id, TAKEN_BACK)
 
     def inverse(self, id: str) -> Change:
         """What undoing would do. It follows from the receipts, so it cannot change meanwhile."""
@@ -116,6 +170,18 @@ class Answers:
                 self._scopes.require(entry.caller, entry.change)
             except EquerryError as error:
                 self._applier.cancel(entry.id, error.message)
+
+    async def halt(self) -> None:
+        """Cancel the held changes, stop the commands, and wait a moment for the rest to end."""
+        for entry in self._changes.with_status("approved"):
+            self._applier.cancel(entry.id, "Equerry was paused.")
+        started = self._changes.with_status("started")
+        for entry in started:
+            self._applier.interrupt(entry)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HALT_SECONDS):
+                for entry in started:
+                    await self._applier.outcome(entry.id)
 
     def withdraw(self, job: str) -> None:
         """Cancel those changes of a job that have not started, and stop its commands."""

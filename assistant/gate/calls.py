@@ -6,6 +6,9 @@ import time
 from functools import partial
 from typing import Any, Literal
 
+from assistant.gate.answers import Answers
+from assistant.gate.origins import Tracer
+from assistant.gate.repeats import refuse_repeat
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
@@ -16,8 +19,10 @@ from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
 from capabilities.records import Record
+from capabilities.text import some
 
 MAX_FILE_ARGUMENTS = 100
+_LEFT_OUT_NAMED = 20
 
 
 class Result(Record):
@@ -41,6 +46,11 @@ class Result(Record):
         result: dict[str, Any] = {"status": entry.status, "receipt": entry.outcome()}
         if entry.reason:
             result["reason"] = entry.reason
+        revision = entry.revision or {}
+        if edited := revision.get("edited"):
+            result["edited_by_owner"] = edited
+        if left := revision.get("left_out"):
+            result["left_out_by_owner"] = some(left, _LEFT_OUT_NAMED)
         for receipt in entry.settled:
             result.update(receipt.output)
         words = "\n".join(filter(None, (entry.outcome(), result.get("output"))))
@@ -49,7 +59,16 @@ class Result(Record):
 
 
 class Gate:
-    def __init__(self, journal: Journal, scopes: Scopes, supervisor: Supervisor) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        scopes: Scopes,
+        supervisor: Supervisor,
+        tracer: Tracer,
+        answers: Answers,
+    ) -> None:
+        self._tracer = tracer
+        self._answers = answers
         self._journal = journal
         self._scopes = scopes
         self._supervisor = supervisor
@@ -74,28 +93,49 @@ class Gate:
         said = {"call": call, "tool": tool, "arguments": arguments, "caller": caller.model_dump()}
         self._journal.events.record("tool_call", said, job=job_id)
         sources: set[str] = set()
-        change = None
         try:
+            self._answers.require_unpaused()
             spec = await self._find(caller, tool)
             response = await self._relay(caller, spec, arguments, sources, job_id)
-            value, change = response.checked(), response.reply.change
-            if change:
-                self._admit(caller, spec, change, job_id)
-                sources.update(source for part in change.parts for source in part.sources)
+            value = response.checked()
+            if change := response.reply.change:
+                change = await self._tracer.traced(change, caller, arguments, job)
+                self.admit(caller, tool, change, job_id)
+                earlier = self._journal.changes.of_job(job_id) if job_id else []
+                refuse_repeat(earlier, tool, arguments, change)
+                with self._journal.transaction():
+                    self._label(job, sources, change)
+                    entry = self._journal.changes.add(
+                        change, caller, tool, job=job_id, call=call, arguments=arguments
+                    )
             result = Result(
                 status="ok", result=value, words=response.words, untrusted=spec.traits.untrusted
             )
         except EquerryError as error:
             result, change = Result.failure(error), None
+        if change:
+            entry = await self._answers.approve_if_standing(entry)
+            waiting = Result(status="waiting", change=entry.id, words=entry.change.summary)
+            return waiting if entry.status in OPEN else Result.of_change(entry)
         with self._journal.transaction():
-            if job:
-                labels = {source: self._scopes.is_local_only(source) for source in sources}
-                self._journal.jobs.label(job.conversation, labels)
-            if change:
-                entry = self._journal.changes.add(change, caller, tool, job=job_id, call=call)
-                return Result(status="waiting", change=entry.id, words=change.summary)
+            self._label(job, sources)
             self.record(result, tool, job_id, call, time.monotonic() - started, sorted(sources))
         return result
+
+    async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
+        """What the call behind a waiting change proposes with other arguments."""
+        self._answers.require_unpaused()
+        sources: set[str] = set()
+        spec = await self._find(entry.caller, entry.tool)
+        response = await self._relay(entry.caller, spec, arguments, sources, entry.job)
+        response.checked()
+        if not (change := response.reply.change):
+            raise EquerryError(
+                "invalid_argument", "Edited so, it would change nothing. Reject it instead."
+            )
+        with self._journal.transaction():
+            self._label(self._journal.jobs.get(entry.job) if entry.job else None, sources, change)
+        return change
 
     def record(
         self,
@@ -150,14 +190,23 @@ class Gate:
                     files[str(path)] = wire.FileRef(**fetched.checked())
         return await ask(spec.server, spec.name, arguments)
 
-    def _admit(self, caller: Caller, spec: wire.ToolSpec, change: Change, job: str | None) -> None:
+    def _label(self, job: Job | None, sources: set[str], change: Change | None = None) -> None:
+        touched = {source for part in (change.parts if change else ()) for source in part.sources}
+        if job:
+            labels = {source: self._scopes.is_local_only(source) for source in sources | touched}
+            self._journal.jobs.label(job.conversation, labels)
+
+    def admit(
+        self, caller: Caller, tool: str, change: Change, job: str | None, instead_of: str = ""
+    ) -> None:
+        self._answers.require_unpaused()
         self._scopes.require(caller, change)
         targets = {(part.server, part.target) for part in change.parts}
         for other in self._journal.changes.of_job(job) if job else ():
             theirs = {(part.server, part.target) for part in other.change.parts}
-            if other.status in OPEN and (both := targets & theirs):
+            if other.status in OPEN and other.id != instead_of and (both := targets & theirs):
                 raise EquerryError(
                     "invalid_state",
-                    f"Another change to {both.pop()[1]} is waiting. Call {spec.name} again once "
-                    "you have its result.",
+                    f"Another change to {both.pop()[1]} is waiting. Call {tool} again once you "
+                    "have its result.",
                 )

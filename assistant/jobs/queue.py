@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from assistant.config import ConfigFile, LaneName
@@ -37,7 +38,7 @@ class Queue:
             self._jobs.move(job.id, "queued")
         for job in self._jobs.with_status("waiting_human"):
             self._wake(job.id)
-        self._dispatch()
+        self.dispatch()
 
     async def stop(self) -> None:
         self._open = False
@@ -46,11 +47,20 @@ class Queue:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def submit(self, goal: str, lane: LaneName, model: str | None, follows: str | None) -> Job:
-        """`follows` is any job of the conversation to continue."""
+    def submit(
+        self,
+        goal: str,
+        lane: LaneName,
+        model: str | None,
+        follows: str | None,
+        named: Sequence[str] = (),
+    ) -> Job:
+        """`follows` is any job of the conversation to continue. `named` are recipients that the
+        owner has listed for it."""
         conversation = self._jobs.get(follows).conversation if follows else None
-        job = self._jobs.add(goal, lane, self._config.current.model_for(lane, model), conversation)
-        self._dispatch()
+        model = self._config.current.model_for(lane, model)
+        job = self._jobs.add(goal, lane, model, conversation, named)
+        self.dispatch()
         return job
 
     def cancel(self, id: str) -> Job:
@@ -64,6 +74,13 @@ class Queue:
             self._running[id][1].cancel()
         return self._jobs.get(id)
 
+    def suspend(self) -> None:
+        """Put the running jobs back in the queue. Each goes on later from its last whole step."""
+        for job in self._jobs.with_status("running"):
+            self._jobs.move(job.id, "queued")
+            if job.id in self._running:
+                self._running[job.id][1].cancel()
+
     def _notice(self, event: Event) -> None:
         if event.type == "change_status" and event.job and event.body["status"] not in OPEN:
             asyncio.get_running_loop().call_soon(self._wake, event.job)
@@ -72,12 +89,14 @@ class Queue:
         waits = any(entry.status in OPEN for entry in self._journal.changes.of_job(id))
         if self._open and not waits and self._jobs.get(id).status == "waiting_human":
             self._jobs.move(id, "queued")
-            self._dispatch()
+            self.dispatch()
 
-    def _dispatch(self) -> None:
+    def dispatch(self) -> None:
         busy = Counter(job.lane for job, _ in self._running.values())
         talking = {job.conversation for job, _ in self._running.values()}
-        for job in self._jobs.with_status("queued") if self._open else ():
+        for job in (
+            self._jobs.with_status("queued") if self._open and not self._journal.paused else ()
+        ):
             if job.conversation not in talking and busy[job.lane] < self._workers(job.lane):
                 self._jobs.move(job.id, "running")
                 task = asyncio.create_task(self._run(job.id))
@@ -108,7 +127,7 @@ class Queue:
 
     def _release(self, id: str, _: object) -> None:
         del self._running[id]
-        self._dispatch()
+        self.dispatch()
 
     def _end(self, id: str, status: JobStatus, error: EquerryError) -> None:
         with self._journal.transaction():

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+from datetime import datetime
 from typing import Any
 
 from sqlite_utils import Database
 
+from assistant.journal.bodies import receipt_without_secrets, without_secrets
 from assistant.journal.events import Events, now
 from assistant.journal.schema import new_id
 from capabilities.changes import STEPS, Change, Receipt, Status
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller
+from capabilities.jobs import NOTHING_CHANGED
 from capabilities.records import Record
 
 _IN_WORDS: dict[Status, str] = {
@@ -94,18 +97,39 @@ class Changes:
         job: str | None = None,
         call: str | None = None,
         undoes: str | None = None,
+        arguments: dict[str, Any] | None = None,
     ) -> Entry:
-        id, body = new_id(self._db, "changes"), change.in_running_order().model_dump_json()
+        change = without_secrets(change.in_running_order(), self._events.clean)
+        id, body = new_id(self._db, "changes"), change.model_dump_json()
         sealed = hashlib.sha256(body.encode()).hexdigest()
+        given = None if arguments is None else json.dumps(self._events.clean(arguments))
         with self._events.transaction():
             self._db.execute(
-                "INSERT INTO changes (id, job, call, caller, tool, body, status, undoes, created) "
-                "VALUES (?, ?, ?, ?, ?, ?, 'proposed', ?, ?)",
-                [id, job, call, caller.model_dump_json(), tool, body, undoes, now()],
+                "INSERT INTO changes (id, job, call, caller, tool, body, status, undoes, created, "
+                "arguments) VALUES (?, ?, ?, ?, ?, ?, 'proposed', ?, ?, ?)",
+                [id, job, call, caller.model_dump_json(), tool, body, undoes, now(), given],
             )
+            for message_id in _unvouched(change, caller):
+                self._db.execute("INSERT OR IGNORE INTO unvouched VALUES (?)", [message_id])
             said = {"call": call, "tool": tool, "summary": change.summary, "sha256": sealed}
             self._events.record("change_proposed", said, job=job, change=id)
         return self.get(id)
+
+    def supersede(
+        self, id: str, change: Change, arguments: dict[str, Any] | None, revision: dict[str, Any]
+    ) -> Entry:
+        """The new change takes over the call that waits for the old one."""
+        with self._events.transaction():
+            old = self.move(id, "superseded")
+            self._db.execute("UPDATE changes SET call = NULL WHERE id = ?", [id])
+            new = self.add(
+                change, old.caller, old.tool, job=old.job, call=old.call, arguments=arguments
+            )
+            self._db.execute(
+                "UPDATE changes SET supersedes = ?, revision = ? WHERE id = ?",
+                [id, json.dumps(self._events.clean(revision)), new.id],
+            )
+        return self.get(new.id)
 
     def get(self, id: str) -> Entry:
         for entry in self._where("id = ?", id):
@@ -120,6 +144,29 @@ class Changes:
     def of_job(self, job: str) -> list[Entry]:
         return self._where("job = ? ORDER BY number", job)
 
+    def applied_in(self, job: str) -> list[Entry]:
+        """Those of a job's changes that have, or may have, an effect, in the order they started."""
+        started = (
+            "SELECT min(seq) FROM events WHERE events.job = changes.job AND change = id "
+            "AND type = 'receipt'"
+        )
+        clause = "job = ? AND status IN ('done', 'partial', 'unknown', 'started', 'undone')"
+        return self._where(f"{clause} ORDER BY ({started}) NULLS LAST", job)
+
+    def receipt_of(self, job: str) -> str:
+        return "\n".join(e.outcome() for e in self.applied_in(job)) or NOTHING_CHANGED
+
+    def waiting_since(self, time: datetime) -> list[str]:
+        sql = "SELECT id FROM changes WHERE status = 'proposed' AND created <= ?"
+        return [id for (id,) in self._db.execute(sql, [time.isoformat(timespec="milliseconds")])]
+
+    def allowed_by(self, standing: str, since: datetime) -> int:
+        sql = "SELECT count(*) FROM changes WHERE standing = ? AND created > ?"
+        return int(self._db.execute(sql, [standing, since.isoformat()]).fetchone()[0])
+
+    def unvouched(self) -> tuple[str, ...]:
+        return tuple(id for (id,) in self._db.execute("SELECT message_id FROM unvouched"))
+
     def decided(self, limit: int) -> list[Entry]:
         return self._where("status != 'proposed' ORDER BY number DESC LIMIT ?", limit)
 
@@ -132,17 +179,26 @@ class Changes:
         sql = "SELECT json_extract(value, '$.payload') FROM parts, json_each(receipt, ?)"
         return [json.loads(row[0]) for row in self._db.execute(sql, ["$.inverse.parts"])]
 
-    def move(self, id: str, status: Status, reason: str | None = None) -> Entry:
+    def move(
+        self, id: str, status: Status, reason: str | None = None, standing: str | None = None
+    ) -> Entry:
         """Take one step, or raise if the change's present status does not allow it."""
         with self._events.transaction():
             entry = self.get(id)
             if status not in STEPS.get(entry.status, ()):
                 raise refusal(entry)
+            reason = self._events.clean(reason)
+            standing = standing if status in ("approved", "proposed") else entry.standing
             self._db.execute(
-                "UPDATE changes SET status = ?, reason = ? WHERE id = ?", [status, reason, id]
+                "UPDATE changes SET status = ?, reason = ?, standing = ? WHERE id = ?",
+                [status, reason, standing, id],
             )
-            entry = entry.model_copy(update={"status": status, "reason": reason})
-            said = {"status": status, "summary": entry.change.summary, "outcome": entry.outcome()}
+            update = {"status": status, "reason": reason, "standing": standing}
+            entry = entry.model_copy(update=update)
+            said: dict[str, Any] = {"status": status, "summary": entry.change.summary}
+            said["outcome"] = entry.outcome()
+            said |= {"held": True} if status == "approved" and entry.change.recipients else {}
+            said |= {"standing": standing} if standing else {}
             self._events.record("change_status", said, job=entry.job, change=id)
         return entry
 
@@ -151,6 +207,7 @@ class Changes:
         self._db.execute("INSERT INTO parts VALUES (?, ?, NULL)", [id, position])
 
     def end_part(self, entry: Entry, position: int, receipt: Receipt) -> None:
+        receipt = receipt_without_secrets(receipt, self._events.clean)
         with self._events.transaction():
             self._db.execute(
                 "UPDATE parts SET receipt = ? WHERE change = ? AND position = ?",
@@ -177,6 +234,18 @@ class Changes:
             ),
             **row,
         )
+
+
+def _unvouched(change: Change, caller: Caller) -> list[str]:
+    """The mails that merely answer a stranger. Were that to count as writing to them, anyone
+    could earn trust by asking for a reply."""
+    answered = {each.what for each in change.origins if each.kind == "answered" and not each.warned}
+    return [
+        part.target
+        for part in change.parts
+        if part.server == "mail" and not answered.isdisjoint(map(str.lower, part.recipients))
+        if part.facts.wordless or part.after or not caller.by_owner
+    ]
 
 
 def refusal(entry: Entry) -> EquerryError:

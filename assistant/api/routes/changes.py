@@ -1,5 +1,6 @@
 """Routes that answer, list and undo changes."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import Field
@@ -8,11 +9,24 @@ from starlette.requests import Request
 from assistant.api import views
 from assistant.api.routes.table import Page, body, route
 from assistant.daemon import Daemon
+from capabilities.errors import EquerryError
 from capabilities.records import Record
 
 
 class Rejection(Record):
     reason: str | None = Field(None, max_length=10_000)
+
+
+class ReviewedSet(Record):
+    changes: list[str] = Field(min_length=1)
+
+
+class Edits(Record):
+    arguments: dict[str, Any]
+
+
+class Picks(Record):
+    items: list[int]
 
 
 class Settlement(Record):
@@ -21,7 +35,16 @@ class Settlement(Record):
 
 @route("GET", "/approvals")
 async def approvals(daemon: Daemon, request: Request) -> Any:
+    with suppress(EquerryError):
+        daemon.answers.expire()
+        daemon.answers.withdraw_ungranted()
     return [views.change_whole(daemon, e) for e in daemon.journal.changes.with_status("proposed")]
+
+
+@route("POST", "/approvals")
+async def approve_set(daemon: Daemon, request: Request) -> Any:
+    ids = list(dict.fromkeys((await body(request, ReviewedSet)).changes))
+    return [views.change_whole(daemon, e) for e in await daemon.answers.approve_set(ids)]
 
 
 @route("GET", "/history")
@@ -38,6 +61,18 @@ async def change(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/changes/{id}/approve")
 async def approve(daemon: Daemon, request: Request) -> Any:
     return views.change_whole(daemon, await daemon.answers.approve(request.path_params["id"]))
+
+
+@route("POST", "/changes/{id}/edit")
+async def edit(daemon: Daemon, request: Request) -> Any:
+    edits = (await body(request, Edits)).arguments
+    return views.change_whole(daemon, await daemon.reviser.edit(request.path_params["id"], edits))
+
+
+@route("POST", "/changes/{id}/pick")
+async def pick(daemon: Daemon, request: Request) -> Any:
+    items = (await body(request, Picks)).items
+    return views.change_whole(daemon, await daemon.reviser.pick(request.path_params["id"], items))
 
 
 @route("POST", "/changes/{id}/reject")

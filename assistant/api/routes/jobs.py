@@ -11,8 +11,11 @@ from assistant.api import stream, views
 from assistant.api.routes.table import Page, body, route
 from assistant.config import LaneName
 from assistant.daemon import Daemon
+from assistant.gate import rewinding
 from assistant.gate.answers import OWNER
 from capabilities.errors import EquerryError
+from capabilities.jobs import ENDED
+from capabilities.origins import spotting
 from capabilities.records import Record
 
 
@@ -26,6 +29,13 @@ class NewJob(Record):
     lane: LaneName = "mechanic"
     model: str | None = None
     follows: str | None = None
+    # The text of a list, whose addresses count as chosen by the owner.
+    recipients: str = Field("", max_length=5_000_000)
+
+
+class Rewind(Record):
+    # The changes that the owner was shown, if any were.
+    changes: list[str] | None = None
 
 
 class NewCall(Record):
@@ -66,7 +76,9 @@ async def call(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/jobs")
 async def add_job(daemon: Daemon, request: Request) -> Any:
     new = await body(request, NewJob)
-    return views.job_brief(daemon, daemon.queue.submit(new.goal, new.lane, new.model, new.follows))
+    named = sorted(spotting.addresses(new.recipients))
+    job = daemon.queue.submit(new.goal, new.lane, new.model, new.follows, named)
+    return views.job_brief(daemon, job) | {"paused": daemon.journal.paused}
 
 
 @route("GET", "/jobs")
@@ -90,3 +102,51 @@ async def conversation(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/jobs/{id}/cancel")
 async def cancel(daemon: Daemon, request: Request) -> Any:
     return views.job_brief(daemon, daemon.queue.cancel(request.path_params["id"]))
+
+
+@route("GET", "/jobs/{id}/undo")
+async def undo_preview(daemon: Daemon, request: Request) -> Any:
+    job = daemon.journal.jobs.get(request.path_params["id"])
+    return [
+        {"change": entry.id, "summary": entry.change.summary, "stays": back.message}
+        if isinstance(back, EquerryError)
+        else {"change": entry.id, **views.preview(daemon, back)}
+        for entry, back in rewinding.steps(daemon.journal, daemon.answers, job.id)
+    ]
+
+
+@route("POST", "/jobs/{id}/undo")
+async def undo(daemon: Daemon, request: Request) -> Any:
+    """A job that is still going is stopped first."""
+    seen = (await body(request, Rewind)).changes
+    job = daemon.journal.jobs.get(request.path_params["id"])
+    if stopped := job.status not in ENDED:
+        daemon.queue.cancel(job.id)
+    for entry in daemon.journal.changes.applied_in(job.id):
+        await daemon.applier.outcome(entry.id)
+    steps = rewinding.steps(daemon.journal, daemon.answers, job.id)
+    if seen is not None and seen != [step.entry.id for step in steps]:
+        raise EquerryError(
+            "invalid_state", f"Job {job.id} has changed more since the preview. Undo it again."
+        )
+    if not steps and not stopped:
+        raise EquerryError(
+            "already_done", f"Job {job.id} has left nothing to undo. See `equerry show {job.id}`."
+        )
+    outcomes = await rewinding.rewind(daemon.answers, steps)
+    undone = [each["status"] == "undone" for each in outcomes]
+    status = "undone" if all(undone) else "partial" if any(undone) else "failed"
+    return {"job": job.id, "status": status, "changes": outcomes}
+
+
+@route("POST", "/pause")
+async def pause(daemon: Daemon, request: Request) -> Any:
+    await daemon.pause()
+    started = daemon.journal.changes.with_status("started")
+    return {"paused": True, "started": [entry.id for entry in started]}
+
+
+@route("POST", "/resume")
+async def resume(daemon: Daemon, request: Request) -> Any:
+    daemon.resume()
+    return {"paused": False}

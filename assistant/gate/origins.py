@@ -1,0 +1,108 @@
+"""Gathers what a change is traced against: the journal's record of its conversation, and the mail.
+
+Nothing is kept besides, so origins outlast a restart and do not depend on what the model is shown.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from assistant.config import ConfigFile
+from assistant.journal import Journal
+from assistant.journal.changes import Entry
+from assistant.journal.events import Event
+from assistant.journal.jobs import Job
+from assistant.supervisor import Supervisor
+from capabilities import origins, wire
+from capabilities.changes import Change
+from capabilities.errors import EquerryError
+from capabilities.grants import Caller, Scope
+from capabilities.origins import Background, spotting
+from capabilities.origins.reading import Passage
+from capabilities.sources import MailAccount
+
+TRACED_JOBS = 200
+# How many of the latest requests can point to something.
+_POINTING_JOBS = 2
+
+
+class Tracer:
+    def __init__(self, journal: Journal, config: ConfigFile, supervisor: Supervisor) -> None:
+        self._journal = journal
+        self._config = config
+        self._supervisor = supervisor
+
+    async def traced(
+        self,
+        change: Change,
+        caller: Caller,
+        arguments: Mapping[str, Any],
+        job: Job | None,
+        edited: str = "",
+    ) -> Change:
+        """`edited` is what the owner has just typed into the arguments."""
+        accounts = {
+            name: source
+            for name, source in self._config.current.sources.items()
+            if isinstance(source, MailAccount)
+        }
+        known = await self._acquaintance(origins.people_in(change), accounts)
+        jobs = [*self._journal.jobs.before(job, TRACED_JOBS), job] if job else []
+        events = [event for each in jobs for event in self._journal.events.read(job=each.id)]
+        entries = [entry for each in jobs for entry in self._journal.changes.of_job(each.id)]
+        typed = [edited, *(each.goal for each in jobs), *map(_typed_into, entries)]
+        typed += [account.signature or "" for account in accounts.values()]
+        typed += origins.strings_in(arguments) if caller.by_owner else ()
+        passages = [passage for event in events for passage in _read_in(event)]
+        if len(jobs) > TRACED_JOBS or not (job or caller.by_owner):
+            passages.append(Passage("things that are not on record"))
+        named = (who for e in events if e.type == "job_created" for who in e.body.get("named", ()))
+        background = Background(
+            requests=[each.goal for each in jobs[-_POINTING_JOBS:]],
+            edited=edited,
+            typed="\n".join(typed),
+            named=frozenset(map(spotting.plain, named)),
+            passages=passages,
+            known=known,
+            by_owner=caller.by_owner,
+        )
+        return await asyncio.to_thread(origins.traced, change, arguments, background)
+
+    async def _acquaintance(
+        self, people: list[str], accounts: Mapping[str, MailAccount]
+    ) -> wire.Acquaintance:
+        """From every account, whatever the caller's grants: only the owner sees the outcome."""
+        own = tuple(address.lower() for each in accounts.values() for address in each.addresses)
+        if not (people and accounts):
+            return wire.Acquaintance(own=own)
+        enquiry = wire.Enquiry(addresses=tuple(people), unvouched=self._journal.changes.unvouched())
+        everything = wire.Context(scope=Scope(read=tuple(accounts)))
+        try:
+            response = await self._supervisor.ask(
+                "mail", wire.RECOGNISE, enquiry.model_dump(mode="json"), everything
+            )
+            return wire.Acquaintance(**response.checked())
+        except EquerryError:
+            # Everyone is then a stranger, which can only add warnings.
+            return wire.Acquaintance(own=own)
+
+
+def _typed_into(entry: Entry) -> str:
+    """The reason for a no may name what was refused, and that is no wish for it."""
+    reason = (entry.reason or "") if entry.status == "rejected" else ""
+    refused = entry.change.preview if reason else ""
+    people = spotting.addresses(reason) - spotting.addresses(refused)
+    links = spotting.links(reason).keys() - spotting.links(refused).keys()
+    return " ".join([(entry.revision or {}).get("typed", ""), *people, *links])
+
+
+def _read_in(event: Event) -> Iterator[Passage]:
+    said = event.body
+    if event.type != "tool_result":
+        return
+    if not said:
+        yield Passage("things that have been forgotten since")
+    elif "result" in said:
+        yield from origins.passages_of(said["tool"], said["result"], said["untrusted"])
+    elif said["error"]["code"] == "ambiguous":
+        yield Passage(f"the choices that {said['tool']} gave", said["words"])
