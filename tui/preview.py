@@ -1,10 +1,13 @@
 """A change as the owner sees it before answering."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
-from capabilities.text import inert, one_line
+from capabilities.text import inert, one_line, some
 from tui.trace import Line, Tone
+
+SECOND_KEY = "!"
 
 _DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet"}
 
@@ -28,9 +31,29 @@ def stakes(change: dict[str, Any]) -> list[Line]:
     lines = [Line(f"Warning: {one_line(warning)}", "heed") for warning in change["warnings"]]
     if change["recipients"]:
         lines.append(Line(f"Goes to: {one_line(', '.join(change['recipients']))}", "strong"))
+    alike = defaultdict(list)
+    for origin in (each for each in change["origins"] if not each["warned"]):
+        alike[origin["words"]].append(origin["what"])
+    lines += [Line(f"{some(whats)}: {one_line(words)}.", "quiet") for words, whats in alike.items()]
     if change["undoable"]:
         return [*lines, Line("Can be undone.", "quiet")]
     hold = change["hold_seconds"]
     held = f" It is held for {hold:g} s after your yes; undo stops it until then." if hold else ""
     cannot = "The sending cannot" if change["format"] == "event" else "Cannot"
     return [*lines, Line(f"{cannot} be undone.{held}", "heed")]
+
+
+def drawn(change: dict[str, Any], heading: str) -> list[Line]:
+    """The preview is set off by a bar, so that none of its lines can pass for ours."""
+    barred = [Line(f"│ {line.text}", line.tone) for line in body(change)]
+    return [Line(one_line(heading), "strong"), *barred, *stakes(change)]
+
+
+def options(change: dict[str, Any]) -> list[str]:
+    """What the owner can do with a waiting change, besides yes and no."""
+    offered = {
+        "edit": change["arguments"],
+        "pick": change["items"],
+        "always": not change["warnings"],
+    }
+    return [option for option, possible in offered.items() if possible]

@@ -21,7 +21,11 @@ _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "undone": ("↩", "good"),
     "rejected": ("✗", "quiet"),
     "cancelled": ("✗", "quiet"),
+    "expired": ("✗", "quiet"),
+    "superseded": ("·", "quiet"),
 }
+_UNDER_WAY = ("proposed", "approved", "started")
+_RECEIPT_LINES = 20
 
 
 def line_for(event: dict[str, Any]) -> Line | None:
@@ -45,10 +49,13 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
         case "tool_result" if "change" not in event:
             return Line(f"  {_gist(event['result'])}, {event['seconds']:.2f} s", "quiet")
+        case "paused" | "resumed":
+            return Line(f"· {event['type']}", "heed")
         case "change_proposed":
             return Line(one_line(f"? {event['change']} {event['summary']}", 160), "heed")
         case "change_status" if event["status"] == "approved":
-            return Line(f"  {event['change']} approved", "quiet")
+            by = f" by the standing approval {event['standing']}" if "standing" in event else ""
+            return Line(f"  {event['change']} approved{by}", "quiet")
         case "change_status" if event["status"] not in ("started", "proposed"):
             return outcome_line(event)
     return None
@@ -65,6 +72,39 @@ def repeats_receipts(answer: str, outcomes: Iterable[str]) -> bool:
     for outcome in outcomes:
         answer = answer.replace(outcome, "")
     return not answer.strip()
+
+
+def receipt_lines(receipt: str) -> list[Line]:
+    lines = [one_line(line, 600) for line in receipt.split("\n") if line]
+    if (more := len(lines) - _RECEIPT_LINES) > 1:
+        lines[_RECEIPT_LINES:] = [f"and {more:,} more; see `equerry history`."]
+    if lines[1:]:
+        return [Line("Receipt:", "strong"), *(Line(f"  {line}") for line in lines)]
+    return [Line(f"Receipt: {line}", "quiet") for line in lines]
+
+
+class Outcomes:
+    """Follows a job's events, so that its receipt comes last without being said twice running."""
+
+    def __init__(self) -> None:
+        self._all: list[str] = []
+        self._since_words: list[str] = []
+
+    def repeated_by(self, answer: str) -> bool:
+        return repeats_receipts(answer, self._all)
+
+    def receipt_after(self, event: dict[str, Any]) -> list[Line]:
+        if event["type"] == "change_status" and event["status"] not in _UNDER_WAY:
+            self._all.append(event["outcome"])
+            self._since_words.append(event["outcome"])
+        elif event["type"] == "text" or (
+            event["type"] == "model_turn" and not self.repeated_by(event["text"])
+        ):
+            self._since_words = []
+        elif event["type"] == "job_status" and (receipt := event.get("receipt")):
+            just_said, self._since_words = self._since_words, []
+            return [] if repeats_receipts(receipt, just_said) else receipt_lines(receipt)
+        return []
 
 
 def _gist(result: dict[str, Any]) -> str:

@@ -14,11 +14,12 @@ from textual.widgets import Footer, Input, Static
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import inert
+from tui.app import asking
 from tui.app.conversation import Conversation, Trace
 from tui.app.history import History
 from tui.app.lines import content
 from tui.app.link import Link
-from tui.app.review import Review, Verdict
+from tui.app.review import Review
 from tui.app.state import State
 from tui.trace import Line
 
@@ -36,6 +37,7 @@ class EquerryApp(App[None]):
         Binding("ctrl+z", "undo", "Undo", id="undo", tooltip="Take back the latest change"),
         Binding("ctrl+r", "history", "History", id="history", tooltip="All answered changes"),
         Binding("ctrl+n", "new", "New", id="new", tooltip="Start a new conversation"),
+        Binding("ctrl+p", "pause", "Pause", id="pause", tooltip="Stop it all", priority=True),
         Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Jobs go on", priority=True),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
@@ -55,6 +57,7 @@ class EquerryApp(App[None]):
             select_on_focus=False,
         )
         self._submitting = asyncio.Lock()
+        self._asking = False
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._conversation, self._trace, id="panes")
@@ -130,19 +133,28 @@ class EquerryApp(App[None]):
         self._redraw()
         state = self._state
         change = next((c for id, c in state.waiting.items() if id not in state.put_aside), None)
-        if change is None or len(self.screen_stack) > 1:
-            return
-        id = change["change"]
+        if change and not self._asking and len(self.screen_stack) == 1:
+            self._asking = True
+            self._attempt(self._review(change))
 
-        def answered(verdict: Verdict | None) -> None:
-            state.put_aside.add(id)
-            if verdict and verdict.yes:
-                self._attempt(self._link.post("changes", id, "approve"))
-            elif verdict:
-                self._attempt(self._link.post("changes", id, "reject", reason=verdict.reason))
-            self.call_later(self._offer)
-
-        self.push_screen(Review(change, others=len(state.waiting) - 1), answered)
+    async def _review(self, change: dict[str, Any]) -> None:
+        state = self._state
+        try:
+            answer = await asking.decide(self, self._link, change, list(state.waiting.values()))
+            state.put_aside.update(answer.changes)
+            route = "changes", change["change"]
+            if answer.kind == "no":
+                self._attempt(self._link.post(*route, "reject", reason=answer.reason))
+            elif answer.changes[1:]:
+                self._attempt(self._link.post("approvals", changes=answer.changes))
+            elif answer.kind == "yes":
+                self._attempt(self._link.post(*route, "approve"))
+        except EquerryError:
+            state.put_aside.add(change["change"])
+            raise
+        finally:
+            self._asking = False
+        await self._refresh_waiting()
 
     def _attempt(self, work: Awaitable[object]) -> None:
         async def reporting() -> None:
@@ -177,6 +189,9 @@ class EquerryApp(App[None]):
         self._state.put_aside.clear()
         self._offer()
 
+    def action_pause(self) -> None:
+        self._attempt(self._link.post("resume" if self._state.daemon.get("paused") else "pause"))
+
     def action_undo(self) -> None:
         self._attempt(self._undo_latest())
 
@@ -209,7 +224,7 @@ class EquerryApp(App[None]):
             await self._link.post("changes", id, "cancel")
             return
         inverse = await self._link.get("changes", id, "undo")
-        verdict = await self.push_screen_wait(Review(inverse, undoing=True))
+        agreed = await asking.agreed(self, Review.of_undo(inverse))
         self._offer()
-        if verdict and verdict.yes:
+        if agreed:
             await self._link.post("changes", id, "undo")

@@ -14,6 +14,7 @@ from tui.app.lines import content
 from tui.trace import Line
 
 _TRACE_LINES = 500
+_UNSAID = ("proposed", "approved", "started", "superseded")
 
 
 def _parser() -> MarkdownIt:
@@ -36,7 +37,7 @@ class Conversation(_Pane):
     def __init__(self) -> None:
         super().__init__()
         self._writing: tuple[Markdown, MarkdownStream] | None = None
-        self._outcomes: list[str] = []
+        self._outcomes = trace.Outcomes()
 
     async def welcome(self, paragraphs: Sequence[Line]) -> None:
         await self._finish()
@@ -57,13 +58,15 @@ class Conversation(_Pane):
                 # The journal's text is whole, whereas the stream may have been joined late.
                 if markdown_so_far := await self._finish():
                     await markdown_so_far.update(inert(event["text"]))
-                elif not trace.repeats_receipts(event["text"], self._outcomes):
+                elif not self._outcomes.repeated_by(event["text"]):
                     await self._markdown(inert(event["text"]))
             case "job_status" if event["status"] in ("failed", "aborted"):
                 await self.note(Line(inert(event["answer"]), "bad"))
-            case "change_status" if event["status"] not in ("proposed", "approved", "started"):
-                self._outcomes.append(event["outcome"])
+            case "change_status" if event["status"] not in _UNSAID:
                 await self.note(trace.outcome_line(event))
+        if receipt := self._outcomes.receipt_after(event):
+            await self._finish()
+            await self.mount(Static(content(receipt), classes="note"))
 
     async def note(self, line: Line, classes: str = "note") -> None:
         await self._finish()

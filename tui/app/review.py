@@ -1,7 +1,8 @@
-"""Asks the owner about one change."""
+"""Asks the owner about one change, a set of them, an undo, or a standing approval."""
 
 import time
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 from textual import events
 from textual.app import ComposeResult
@@ -19,44 +20,89 @@ from tui.trace import Line
 QUIET_SECONDS = 0.7
 _SMALL_LINES = 12
 
+Change = dict[str, Any]
+# For each key, the kind of answer and the words for it.
+Keys = Mapping[str, tuple[str, str]]
 
-class Verdict(NamedTuple):
-    yes: bool
+
+class Answer(NamedTuple):
+    kind: str
     reason: str | None = None
+    changes: tuple[str, ...] = ()
 
 
-class Review(ModalScreen[Verdict | None]):
+class Review(ModalScreen[Answer | None]):
     """A small change takes the place of the prompt; a diff or a long one gets the whole screen."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "later", "Later")]
     AUTO_FOCUS = "#preview"
 
-    def __init__(self, change: dict[str, Any], *, undoing: bool = False, others: int = 0) -> None:
-        self._lines = preview.body(change)
-        whole = change["format"] == "diff" or len(self._lines) > _SMALL_LINES
+    def __init__(
+        self,
+        question: str,
+        change: Change,
+        lines: Sequence[Line],
+        stakes: Sequence[Line],
+        keys: Keys,
+        aside: str | None = None,
+    ) -> None:
+        whole = change.get("format") == "diff" or len(lines) + len(stakes) > _SMALL_LINES + 2
         super().__init__(classes="whole" if whole else "small")
         self.change = change
-        self._undoing = undoing
-        self._others = others
+        self._question, self._aside = question, aside
+        self._lines, self._stakes, self._keys = lines, stakes, keys
         self._last_key = time.monotonic()
+        self._said_yes = False
+
+    @classmethod
+    def of(cls, change: Change, *, others: int = 0, together: int = 0) -> Self:
+        keys = {"y": ("yes", "yes"), "n": ("no", "no"), "r": ("reason", "no, as…")}
+        keys |= {option[0]: (option, option) for option in preview.options(change)}
+        keys |= {"t": ("together", f"all {together} together")} if together else {}
+        aside = f"{others} more waiting" if others else None
+        lines, stakes = preview.body(change), preview.stakes(change)
+        return cls("Approve this?", change, lines, stakes, keys, aside)
+
+    @classmethod
+    def of_undo(cls, inverse: Change) -> Self:
+        keys = {"y": ("yes", "undo it"), "n": ("no", "leave it")}
+        # Its warnings say what stays, which is no risk of going ahead.
+        change: Change = inverse | {"warnings": []}
+        return cls("Undo this?", change, preview.body(inverse), preview.stakes(inverse), keys)
+
+    @classmethod
+    def of_set(cls, changes: Sequence[Change]) -> Self:
+        lines = [line for c in changes for line in (*preview.drawn(c, c["summary"]), Line(""))]
+        stakes = dict.fromkeys(line for change in changes for line in preview.stakes(change))
+        weighty = [line for line in stakes if line.tone != "quiet"]
+        keys = {"y": ("yes", "yes to all"), "n": ("no", "one by one")}
+        return cls("Approve these?", {"summary": f"{len(changes)} changes"}, lines, weighty, keys)
+
+    @classmethod
+    def of_rule(cls, rule: dict[str, Any]) -> Self:
+        keys = {"y": ("yes", "allow that, and approve this one"), "n": ("no", "back")}
+        how = Line("`equerry standing` lists and revokes these.", "quiet")
+        lines = [Line(one_line(rule["words"]))]
+        return cls("Always allow this?", {"summary": "A standing approval"}, lines, [how], keys)
 
     def compose(self) -> ComposeResult:
-        keys = (
-            "y undo it   n leave it"
-            if self._undoing
-            else "y yes   n no   r no, with a reason   esc later"
-        )
-        with Vertical(id="review") as box:
-            box.border_title = "Undo this?" if self._undoing else "Approve this?"
-            box.border_subtitle = f"{self._others} more waiting" if self._others else None
+        with Vertical(id="review", classes="warned" * bool(self.change.get("warnings"))) as box:
+            box.border_title, box.border_subtitle = self._question, self._aside
             yield Static(content([Line(one_line(self.change["summary"], 200), "strong")]))
             with VerticalScroll(id="preview"):
                 yield Static(content(self._lines))
-            yield Static(content(preview.stakes(self.change)), id="stakes")
+            with VerticalScroll(id="stakes"):
+                yield Static(content(self._stakes))
             yield Input(
                 placeholder="Why not? Enter sends, esc goes back", id="reason", disabled=True
             )
-            yield Static(keys + "   ↑↓ scroll", id="keys", markup=False)
+            yield Static(self._help(), id="keys", markup=False)
+
+    def _help(self) -> str:
+        if self._said_yes:
+            return f"This has a warning. {preview.SECOND_KEY} go ahead   any other key back"
+        keys = (f"{key} {words}" for key, (_, words) in self._keys.items())
+        return "   ".join([*keys, "esc later" if "r" in self._keys else "↑↓ scroll"])
 
     def on_screen_resume(self) -> None:
         self._last_key = time.monotonic()
@@ -67,15 +113,23 @@ class Review(ModalScreen[Verdict | None]):
             return
         quiet = time.monotonic() - self._last_key >= QUIET_SECONDS
         self._last_key = time.monotonic()
-        if quiet and event.key in ("y", "n"):
-            self.dismiss(Verdict(event.key == "y"))
-        elif quiet and event.key == "r" and not self._undoing:
+        kind = self._keys[event.key][0] if quiet and event.key in self._keys else None
+        if self._said_yes:
+            self._said_yes = False
+            if event.character == preview.SECOND_KEY:
+                self.dismiss(Answer("yes"))
+        elif kind == "yes" and self.change.get("warnings"):
+            self._said_yes = True
+        elif kind == "reason":
             reason.disabled = False
             reason.focus()
+        elif kind:
+            self.dismiss(Answer(kind))
+        self.query_one("#keys", Static).update(self._help())
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        self.dismiss(Verdict(False, event.value.strip() or None))
+        self.dismiss(Answer("no", event.value.strip() or None))
 
     def action_later(self) -> None:
         reason = self.query_one(Input)

@@ -36,10 +36,12 @@ class State:
         kind, job = event["type"], event.get("job")
         if kind == "job_created" and event["conversation"] == self.conversation:
             self.jobs[event["job"]] = "queued"
+        if kind in ("paused", "resumed"):
+            self.daemon["paused"] = kind == "paused"
         if kind == "change_status":
             id = event["change"]
             self.held.discard(id)
-            if event["status"] == "approved" and self.waiting.get(id, {}).get("hold_seconds"):
+            if event["status"] == "approved" and event.get("held"):
                 self.held.add(id)
             if event["status"] == "proposed":
                 self.put_aside.discard(id)
@@ -78,6 +80,8 @@ class State:
         if model:
             name = one_line(model["model"].rpartition("/")[2], 30)
             parts = [name, "remote" if model["remote"] else "local", f"${self.cost:.2f}"]
+        if self.daemon.get("paused"):
+            return Line(" · ".join([*parts, "paused: ctrl+p goes on"]), "heed")
         if self.held:
             parts.append("about to send: ctrl+z stops it")
         elif self.waiting:

@@ -1,107 +1,53 @@
-"""The commands that answer, list and undo changes."""
-
-from typing import Any
+"""The commands that list, undo and settle changes."""
 
 import click
 
 from assistant.client import Client
-from capabilities.errors import EquerryError
 from capabilities.text import one_line
 from launchd.ondemand import connect
 from tui import preview
-from tui.cli import output
+from tui.cli import output, review
 from tui.trace import Line, outcome_line
 
-_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-
-
-def drawn(change: dict[str, Any], heading: str) -> list[Line]:
-    """The preview is set off by a bar, so that none of its lines can pass for ours."""
-    body = [Line(f"│ {line.text}", line.tone) for line in preview.body(change)]
-    return [Line(one_line(heading), "strong"), *body, *preview.stakes(change)]
-
-
-def _confirm(change: dict[str, Any], question: str) -> None:
-    output.say(*drawn(change, change["summary"]))
-    reply = output.ask(f"{question} [y/N]")
-    if reply is None:
-        raise EquerryError("invalid_state", "Nobody answered, so nothing was done. Pass --yes.")
-    if reply.lower() not in ("y", "yes"):
-        raise EquerryError("invalid_state", "Nothing was done. Run it again to say yes.")
-
-
-def apply(client: Client, change: dict[str, Any]) -> Any:
-    """Say yes, and wait for the outcome."""
-    if change["hold_seconds"] and change["status"] == "proposed":
-        held = f"Held for {change['hold_seconds']:g} s. `equerry undo {change['change']}` stops it."
-        output.say(Line(held, "quiet"))
-    try:
-        return client.post("changes", change["change"], "approve")
-    except KeyboardInterrupt:
-        # This raises, saying how things stand, if it is too late.
-        output.say("", outcome_line(client.post("changes", change["change"], "cancel")))
-        raise
-
-
-def _conclude(outcome: dict[str, Any], *wanted: str) -> None:
-    printed = outcome.get("result", {}).get("output", "").rstrip("\n")
-    if outcome["status"] in wanted:
-        output.answer(outcome, *[printed] * bool(printed), outcome_line(outcome))
-        return
-    output.answer(outcome, *[printed] * bool(printed))
-    raise EquerryError("invalid_state", f"{outcome['status']}: {outcome['outcome']}")
-
 
 @click.command()
-@output.json_option
-def approvals() -> None:
-    """Show the changes that wait for your answer."""
-    waiting = connect().get("approvals")
-    lines: list[Line | str] = [
-        line for c in waiting for line in (*drawn(c, f"{c['change']}  {c['summary']}"), Line(""))
-    ]
-    last = (
-        "Answer with `equerry approve CHANGE` or `reject CHANGE`." if waiting else "Nothing waits."
-    )
-    output.answer(waiting, *lines, last)
-
-
-@click.command()
-@click.argument("change")
-@_yes
-@output.json_option
-def approve(change: str, yes: bool) -> None:
-    """Show a change, ask, apply it, and say what happened."""
-    client = connect()
-    found = client.get("changes", change)
-    if not yes and found["status"] == "proposed":
-        _confirm(found, "Approve?")
-    _conclude(apply(client, found), "done")
-
-
-@click.command()
-@click.argument("change")
-@click.option("--reason", help="Tell the model why.")
-@output.json_option
-def reject(change: str, reason: str | None) -> None:
-    """Say no to a change."""
-    _conclude(connect().post("changes", change, "reject", reason=reason), "rejected")
-
-
-@click.command()
-@click.argument("change")
-@_yes
+@click.argument("change", metavar="CHANGE|JOB")
+@review.yes_option
 @output.json_option
 def undo(change: str, yes: bool) -> None:
-    """Take a change back, or stop a mail that is still held."""
+    """Take back a change, or all that a job changed. A mail that is still held is stopped."""
     client = connect()
+    if change.startswith("j"):
+        _undo_job(client, change, yes)
+        return
     # Stopping a held mail is urgent and changes nothing, so it does not ask.
     if client.get("changes", change)["status"] == "approved":
-        _conclude(client.post("changes", change, "cancel"), "cancelled")
+        review.conclude(client.post("changes", change, "cancel"), "cancelled")
         return
     if not yes:
-        _confirm(client.get("changes", change, "undo"), "Undo?")
-    _conclude(client.post("changes", change, "undo"), "undone")
+        inverse = client.get("changes", change, "undo")
+        output.say(*preview.drawn(inverse, inverse["summary"]))
+        review.confirm("Undo?")
+    review.conclude(client.post("changes", change, "undo"), "undone")
+
+
+def _undo_job(client: Client, job: str, yes: bool) -> None:
+    # A held mail cannot wait for the question.
+    if held := any(each["status"] == "approved" for each in client.get("jobs", job)["changes"]):
+        client.post("jobs", job, "cancel")
+        output.say("The job was stopped, and what it held was not sent.")
+    if not (steps := client.get("jobs", job, "undo")) and held:
+        output.answer({"job": job, "status": "undone", "changes": []})
+        return
+    if not yes and any("stays" not in step for step in steps):
+        for step in steps:
+            stays = [Line(f"Stays: {one_line(step['summary'])}", "heed")]
+            output.say(*stays if "stays" in step else preview.drawn(step, step["summary"]))
+        review.confirm("Undo these?")
+    done = client.post("jobs", job, "undo", changes=None if yes else [s["change"] for s in steps])
+    lines = [outcome_line(each) for each in done["changes"]]
+    output.answer(done, *lines or [Line("The job was stopped, and had changed nothing.")])
+    review.require_all(done["changes"], "undone")
 
 
 @click.command()
@@ -111,7 +57,7 @@ def undo(change: str, yes: bool) -> None:
 def settle(change: str, happened: bool | None) -> None:
     """Settle a change whose outcome is unknown. With no flag, Equerry looks again."""
     outcome = connect().post("changes", change, "settle", happened=happened)
-    _conclude(outcome, "done", "partial", "failed")
+    review.conclude(outcome, "done", "partial", "failed")
 
 
 @click.command()
@@ -120,8 +66,11 @@ def settle(change: str, happened: bool | None) -> None:
 def history(limit: int) -> None:
     """List the changes that were answered, newest first."""
     found = connect().get("history", limit=limit)
+    rows = [
+        c | {"summary": f"[{c['standing']}] " * bool(c["standing"]) + c["summary"]} for c in found
+    ]
     columns = ("change", "status", "summary")
-    output.answer(found, *output.table(found, columns, "No change has been answered yet."))
+    output.answer(found, *output.table(rows, columns, "No change has been answered yet."))
 
 
-COMMANDS = (approvals, approve, reject, undo, settle, history)
+COMMANDS = (undo, settle, history)

@@ -1,16 +1,14 @@
 """The commands that start and inspect jobs, and call one tool."""
 
-import json
-import sys
 from contextlib import suppress
+from typing import BinaryIO
 
 import click
 
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
-from tui import trace
-from tui.cli import output, watch
-from tui.cli.changes import drawn
+from tui import preview, trace
+from tui.cli import output, review, watch
 from tui.cli.sources import LANES
 from tui.trace import Line
 
@@ -22,6 +20,11 @@ from tui.trace import Line
 @click.option("--detach", is_flag=True, help="Return at once.")
 @click.option("--continue", "-c", "latest", is_flag=True, help="Continue the latest conversation.")
 @click.option("--after", metavar="JOB", help="Continue the conversation of this job.")
+@click.option(
+    "--recipients",
+    type=click.File("rb"),
+    help="A list of people, such as a CSV file. Its addresses count as chosen by you.",
+)
 @output.json_option
 def ask(
     goal: tuple[str, ...],
@@ -30,6 +33,7 @@ def ask(
     detach: bool,
     latest: bool,
     after: str | None,
+    recipients: BinaryIO | None,
 ) -> None:
     """Give the assistant a job.
 
@@ -39,7 +43,14 @@ def ask(
     client = connect()
     if latest and not after:
         after = next((job["job"] for job in client.get("jobs", limit=1)), None)
-    job = client.post("jobs", goal=" ".join(goal), lane=lane, model=model, follows=after)
+    # Addresses are ASCII, which is all that is left of UTF-16 without its zeros.
+    listed = recipients.read().replace(b"\0", b"").decode(errors="replace") if recipients else ""
+    job = client.post(
+        "jobs", goal=" ".join(goal), lane=lane, model=model, follows=after, recipients=listed
+    )
+    if job["paused"]:
+        output.answer(job, f"Equerry is paused. {job['job']} starts after `equerry resume`.")
+        return
     if detach:
         output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
         return
@@ -70,12 +81,14 @@ def show(id: str) -> None:
     """Show a job with its trace and answer, or a change with its outcome."""
     if id.startswith("c"):
         change = connect().get("changes", id)
-        output.answer(change, *drawn(change, f"{id}  {change['summary']}"), change["outcome"])
+        lines = preview.drawn(change, f"{id}  {change['summary']}")
+        output.answer(change, *lines, *review.numbered(change), change["outcome"])
         return
     job = connect().get("jobs", id)
     steps = filter(None, map(trace.line_for, job["events"]))
     heading = Line(f"{id}  {job['status']}  {job['goal']}", "strong")
-    output.answer(job, heading, *steps, *filter(None, [job["answer"]]))
+    receipt = trace.receipt_lines(job.get("receipt", ""))
+    output.answer(job, heading, *steps, *filter(None, [job["answer"]]), *receipt)
 
 
 @click.command()
@@ -92,15 +105,7 @@ def cancel(job: str) -> None:
 @output.json_option
 def call(tool: str, arguments: str) -> None:
     """Call one tool through the gate, with no model. Give - to read the JSON from stdin."""
-    try:
-        given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict):
-        example = """'{"query": "rent"}'"""
-        raise EquerryError(
-            "invalid_argument", f"The arguments must be a JSON object, like {example}."
-        )
+    given = output.json_object(arguments, """'{"query": "rent"}'""")
     result = connect().post("call", tool=tool, arguments=given)
     if result["status"] == "error":
         raise EquerryError.from_json(result["error"])

@@ -7,7 +7,20 @@ import sys
 import click
 
 from capabilities.errors import EquerryError
-from tui.cli import accounts, changes, daemon, demo, grants, jobs, output, records, shell, sources
+from tui.cli import (
+    accounts,
+    approving,
+    changes,
+    control,
+    daemon,
+    demo,
+    grants,
+    jobs,
+    output,
+    records,
+    shell,
+    sources,
+)
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -28,7 +41,19 @@ def equerry(context: click.Context) -> None:
         EquerryApp(connect).run()
 
 
-for _module in (daemon, sources, accounts, shell, grants, jobs, changes, records, demo):
+for _module in (
+    daemon,
+    sources,
+    accounts,
+    shell,
+    grants,
+    jobs,
+    approving,
+    changes,
+    control,
+    records,
+    demo,
+):
     for _command in _module.COMMANDS:
         equerry.add_command(_command)
 

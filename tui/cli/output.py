@@ -91,6 +91,19 @@ def ask(question: str) -> str | None:
     return line.strip() if line else None
 
 
+def json_object(text: str, example: str) -> dict[str, Any]:
+    """`-` stands for standard input."""
+    try:
+        given = json.loads(sys.stdin.buffer.read() if text == "-" else text)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise EquerryError(
+            "invalid_argument", f"The arguments must be a JSON object, like {example}."
+        )
+    return given
+
+
 def secret(what: str, from_stdin: bool, flag: str) -> str:
     if sys.stdin.isatty():
         return str(click.prompt(what, hide_input=True, err=True))

@@ -5,10 +5,10 @@ from typing import Any
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
-from capabilities.jobs import ENDED
+from capabilities.jobs import ENDED, NOTHING_CHANGED
 from capabilities.text import one_line
 from tui import trace
-from tui.cli import changes, output
+from tui.cli import output, review
 from tui.trace import Line
 
 
@@ -20,7 +20,7 @@ def watch(client: Client, job: str, *, live: bool, asking: bool) -> Any:
             if live:
                 printer.show(event)
             status = event["status"] if event["type"] == "job_status" else None
-            left_waiting = status == "waiting_human" and not (asking and _review(client, job))
+            left_waiting = status == "waiting_human" and not (asking and review.of_job(client, job))
             if status in ENDED or left_waiting:
                 return client.get("jobs", job)
     raise EquerryError(
@@ -31,7 +31,7 @@ def watch(client: Client, job: str, *, live: bool, asking: bool) -> Any:
 class _Printer:
     def __init__(self) -> None:
         self._streamed = ""
-        self._outcomes: list[str] = []
+        self._outcomes = trace.Outcomes()
 
     def show(self, event: dict[str, Any]) -> None:
         if event["type"] == "text":
@@ -41,41 +41,12 @@ class _Printer:
         streamed, self._streamed = self._streamed, ""
         if streamed:
             output.say("")
-        if event["type"] == "change_status":
-            self._outcomes.append(event["outcome"])
         # Text that code wrote is not streamed, and a stream may have been joined late.
         if event["type"] == "model_turn" and event["text"].split() != streamed.split():
-            output.say(
-                *[event["text"]] * (not trace.repeats_receipts(event["text"], self._outcomes))
-            )
+            output.say(*[event["text"]] * (not self._outcomes.repeated_by(event["text"])))
         if line := trace.line_for(event):
             output.say(line)
-
-
-def _review(client: Client, job: str) -> bool:
-    """Ask about each waiting change. False if the owner leaves one for later."""
-    for change in client.get("approvals"):
-        if change["job"] != job:
-            continue
-        output.say(*changes.drawn(change, change["summary"]))
-        reply = None
-        while reply not in ("y", "yes", "n", "no", "l", "later"):
-            typed = output.ask("Approve? [y]es, [n]o, [l]ater:")
-            reply = "later" if typed is None else typed.lower()
-        try:
-            if reply[0] == "l":
-                return False
-            if reply[0] == "n":
-                reason = output.ask("Why not? (Enter for no reason)")
-                client.post("changes", change["change"], "reject", reason=reason)
-            else:
-                changes.apply(client, change)
-        except EquerryError as error:
-            # It may have been answered elsewhere meanwhile.
-            if error.code not in ("already_done", "invalid_state"):
-                raise
-            output.say(Line(error.message, "bad"))
-    return True
+        output.say(*self._outcomes.receipt_after(event))
 
 
 def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = None) -> None:
@@ -95,6 +66,8 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
             lines += [Line(f"Waiting: {one_line(change['summary'])}", "heed"), advice]
         elif not shown:
             lines.append(trace.outcome_line(change))
+    if not shown and job.get("receipt") == NOTHING_CHANGED:
+        lines += trace.receipt_lines(NOTHING_CHANGED)
     output.answer(job, *lines)
     if "error" in job:
         raise EquerryError.from_json(job["error"])
