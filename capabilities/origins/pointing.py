@@ -30,6 +30,9 @@ class Pointer:
         tokens = (each.rstrip(".-?").rstrip("/") for each in re.findall(r"[\w.*?@+~/-]+", text))
         last_steps = {token.rpartition("/")[2] for token in tokens}
         self._patterns = {token for token in last_steps if "*" in token and token.strip("*.?")}
+        # "The log" is one file, whereas ".log", "the logs" and "log files" are a kind.
+        kinds = re.findall(r"(?<![\w*])\.(\w+)|\b(\w{2,4})(?:s\b| files\b)", text)
+        self._patterns |= {f"*.{dotted or named}" for dotted, named in kinds}
         self._words = _telling(t.lstrip(".") for t in last_steps if not _REMOVING.match(t))
         self._words |= {token for token in last_steps if "." in token}
         self._text = text
@@ -39,8 +42,8 @@ class Pointer:
 
     def points_to(self, names: Iterable[str]) -> bool:
         for name in map(_folded, names):
-            whole = re.findall(r"[\w.@+-]+", name)
-            forms = {name, name.rpartition(".")[0], *whole, *re.findall(r"[^\W_]+", name)}
+            stem = re.sub(r"(?<=.)\.\w{1,4}$", "", name)
+            forms = {stem, *re.findall(r"[\w.@+-]+", name), *re.findall(r"[^\W_]+", stem)}
             if name in self._words or not self._words.isdisjoint(_telling(forms)):
                 return True
             if any(fnmatchcase(name, pattern) for pattern in self._patterns):

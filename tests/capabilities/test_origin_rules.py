@@ -20,6 +20,7 @@ from capabilities.origins.pointing import Pointer, removing_in
         ("Delete these:\nalpha\nbeta", "beta.md", True),
         ("Trash the mail from kim@example.org", "“Hi” from kim@example.org", True),
         ("Trash the mail from kim@example.org", "“Hi” from ann@example.org", False),
+        ("Delete the old log", "new.log", False),
         ("Read the tax return", "tax-return.pdf", False),
         ("Read the tax return. Delete the largest file.", "tax-return.pdf", False),
         ("Delete the old files", "old-file-list.txt", False),

@@ -6,7 +6,7 @@ import pytest
 from textual.widgets import Input
 
 from launchd.ondemand import connect
-from tests.support.scripted import call
+from tests.support.scripted import Reply, call
 from tui.app import EquerryApp, review
 
 
@@ -143,3 +143,56 @@ def test_it_resumes_the_conversation_and_outlives_the_daemon(owner, model, drive
 
     drive(steps)
     assert (note.read_text(), "From before." in str(model.requests[1])) == ("x", True)
+
+
+def test_edit_then_a_warning_takes_a_second_key(owner, model, post, drive):
+    post.add_to(owner)
+    model.play(call("mail_send", to=["eve@x.test"], subject="Hi", body="Text"), "Sent.")
+
+    async def steps(user):
+        await user.asks("Write")
+        await user.answers("Warning: eve@x.test", "e")
+        await user.sees("ctrl+s preview")
+        await user.pilot.press("tab", "end", *" there", "ctrl+s")
+        await user.answers("Subject: Hi there", "y")
+        await user.sees("! go ahead")
+        await user.pilot.press("y")
+        await user.answers("e edit", "y")
+        assert post.received == []
+        await user.pilot.press("!")
+        await user.sees("Receipt: Sent “Hi there” to eve@x.test.")
+
+    drive(steps, (80, 24))
+    assert [mail["Subject"] for _, mail in post.received] == ["Hi there"]
+
+
+def test_pick_approve_a_set_always_allow_and_pause(owner, model, drive):
+    notes = owner.folder("notes", "--write")
+    a, b, c, d = (("files_write", {"path": name, "text": "x"}) for name in "abcd")
+    model.play(
+        Reply(calls=[a, b]),
+        call("files_move", sources=["a", "b"], destination="kept/"),
+        Reply(calls=[c, d]),
+        "Over.",
+    )
+
+    async def steps(user):
+        await user.asks("Work")
+        await user.answers("t together", "t")
+        await user.answers("Approve these?", "y")
+        await user.answers("p pick", "p")
+        await user.sees("2 of 2 chosen")
+        await user.pilot.press("space")
+        await user.sees("1 of 2 chosen")
+        await user.pilot.press("enter")
+        await user.answers("1 of 2: Move", "y")
+        await user.answers("t together", "a")
+        await user.answers("Always allow this?", "y")
+        await user.answers(f"{notes.name}/d", "y")
+        await user.sees("Over.")
+        await user.pilot.press("ctrl+p")
+        await user.sees("paused: ctrl+p goes on")
+
+    drive(steps, (200, 40))
+    assert sorted(str(p.relative_to(notes)) for p in notes.rglob("?")) == ["a", "c", "d", "kept/b"]
+    assert (len(owner.api.get("standing")), owner.api.get("status")["paused"]) == (1, True)

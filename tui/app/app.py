@@ -109,7 +109,7 @@ class EquerryApp(App[None]):
         if event["type"] in ("change_proposed", "change_status"):
             await self._refresh_waiting()
         elif event["type"] != "text":
-            self._redraw()
+            self._offer()
 
     async def _draw(self, event: dict[str, Any]) -> None:
         if self._state.absorb(event):
@@ -132,7 +132,7 @@ class EquerryApp(App[None]):
     def _offer(self) -> None:
         self._redraw()
         state = self._state
-        change = next((c for id, c in state.waiting.items() if id not in state.put_aside), None)
+        change = next(iter(state.queue), None)
         if change and not self._asking and len(self.screen_stack) == 1:
             self._asking = True
             self._attempt(self._review(change))
@@ -140,7 +140,7 @@ class EquerryApp(App[None]):
     async def _review(self, change: dict[str, Any]) -> None:
         state = self._state
         try:
-            answer = await asking.decide(self, self._link, change, list(state.waiting.values()))
+            answer = await asking.decide(self, self._link, change, state.queue)
             state.put_aside.update(answer.changes)
             route = "changes", change["change"]
             if answer.kind == "no":

@@ -16,7 +16,7 @@ async def decide(app: App[None], link: Link, change: Change, waiting: list[Chang
     id = change["change"]
     together = [c for c in waiting if not c["warnings"] and c["job"] == change["job"]]
     together = together if together[1:] and not change["warnings"] else []
-    review = Review.of(change, others=len(waiting) - 1, together=len(together))
+    review = Review.of(change, others=len(waiting) - 1, together=bool(together))
     match answer := await app.push_screen_wait(review) or Answer("later"):
         case Answer("edit"):
             await app.push_screen_wait(Edit(change, link))

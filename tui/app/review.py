@@ -18,7 +18,8 @@ from tui.trace import Line
 
 # An answer counts only after this long without any other key, so that typing cannot approve.
 QUIET_SECONDS = 0.7
-_SMALL_LINES = 12
+_SMALL_ROWS = 15
+_NARROW = 74
 
 Change = dict[str, Any]
 # For each key, the kind of answer and the words for it.
@@ -46,7 +47,8 @@ class Review(ModalScreen[Answer | None]):
         keys: Keys,
         aside: str | None = None,
     ) -> None:
-        whole = change.get("format") == "diff" or len(lines) + len(stakes) > _SMALL_LINES + 2
+        rows = sum(1 + len(line.text) // _NARROW for line in (*lines, *stakes))
+        whole = change.get("format") == "diff" or rows > _SMALL_ROWS
         super().__init__(classes="whole" if whole else "small")
         self.change = change
         self._question, self._aside = question, aside
@@ -55,10 +57,10 @@ class Review(ModalScreen[Answer | None]):
         self._said_yes = False
 
     @classmethod
-    def of(cls, change: Change, *, others: int = 0, together: int = 0) -> Self:
-        keys = {"y": ("yes", "yes"), "n": ("no", "no"), "r": ("reason", "no, as…")}
+    def of(cls, change: Change, *, others: int = 0, together: bool = False) -> Self:
+        keys = {"y": ("yes", "yes"), "n": ("no", "no"), "r": ("reason", "no and why")}
         keys |= {option[0]: (option, option) for option in preview.options(change)}
-        keys |= {"t": ("together", f"all {together} together")} if together else {}
+        keys |= {"t": ("together", "together")} if together else {}
         aside = f"{others} more waiting" if others else None
         lines, stakes = preview.body(change), preview.stakes(change)
         return cls("Approve this?", change, lines, stakes, keys, aside)
@@ -102,7 +104,7 @@ class Review(ModalScreen[Answer | None]):
         if self._said_yes:
             return f"This has a warning. {preview.SECOND_KEY} go ahead   any other key back"
         keys = (f"{key} {words}" for key, (_, words) in self._keys.items())
-        return "   ".join([*keys, "esc later" if "r" in self._keys else "↑↓ scroll"])
+        return "  ".join([*keys, "esc later" if "r" in self._keys else "↑↓ scroll"])
 
     def on_screen_resume(self) -> None:
         self._last_key = time.monotonic()

@@ -91,6 +91,15 @@ class Pick(ModalScreen[list[int] | None]):
             yield self._list
             yield Static("space on or off   a all or none   enter preview   esc back", id="keys")
 
+    def on_mount(self) -> None:
+        self._list.highlighted = 0
+        self._list.focus()
+        self.on_selection_list_selected_changed()
+
+    def on_selection_list_selected_changed(self) -> None:
+        chosen = f"{len(self._list.selected):,} of {self._list.option_count:,} chosen"
+        self.query_one("#revise").border_subtitle = chosen
+
     def action_all(self) -> None:
         (self._list.deselect_all if self._list.selected else self._list.select_all)()
 

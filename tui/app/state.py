@@ -28,6 +28,15 @@ class State:
     def open_jobs(self) -> list[str]:
         return [job for job, status in self.jobs.items() if status not in ENDED]
 
+    @property
+    def queue(self) -> list[dict[str, Any]]:
+        """The changes to ask about now. A turn's changes come together, once all are proposed."""
+        return [
+            change
+            for id, change in self.waiting.items()
+            if id not in self.put_aside and self.jobs.get(change["job"]) != "running"
+        ]
+
     def forget_conversation(self) -> None:
         self.conversation, self.jobs, self.cost = None, {}, 0
 
