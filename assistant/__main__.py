@@ -3,11 +3,11 @@
 import asyncio
 import fcntl
 import json
-import logging
 import os
 import sys
 from contextlib import suppress
 
+from assistant import log
 from assistant.client import Home
 from capabilities.errors import EquerryError
 
@@ -28,7 +28,7 @@ def main(detach: bool) -> int:
             os.write(1, json.dumps(error and error.to_json()).encode() + b"\n")
         os.dup2(2, 1)
 
-    logging.basicConfig(stream=sys.stderr, format="%(asctime)s daemon %(levelname)s %(message)s")
+    log.start()
     try:
         home = Home.find()
         home.create()

@@ -1,10 +1,13 @@
-"""What the daemon sees to by itself: the servers that follow a source, and the undo store."""
+"""What the daemon sees to by itself: the servers that follow a source, and what is kept."""
 
 import asyncio
 import logging
+import sqlite3
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from assistant import erasing, privacy
 from assistant.config import ConfigFile
 from assistant.journal import Journal
 from assistant.supervisor import Supervisor
@@ -21,6 +24,8 @@ FOLLOWING = ("files", "mail", "calendar")
 _ROUND_SECONDS = 15
 _AFTER_FAILURE_SECONDS = 300
 _PRUNE_SECONDS = 900
+# Scrubbing rewrites the whole journal, and something comes of age in nearly every round.
+_SCRUB_SECONDS = 86_400
 
 
 async def keep_up(
@@ -47,6 +52,32 @@ async def keep_up(
 
 
 async def keep_pruned(config: ConfigFile, journal: Journal, data: Path) -> None:
+    await asyncio.gather(_keep_undo_store(config, journal, data), _keep_days(config, journal, data))
+
+
+async def _keep_days(config: ConfigFile, journal: Journal, data: Path) -> None:
+    """Also notices a local-only mark that was set by hand, and finishes an interrupted `forget`."""
+    applied, forget_at, scrub_at = None, 0.0, 0.0
+    while True:
+        days, pause = config.last_good.keep_days, float(_ROUND_SECONDS)
+        if days != applied:
+            applied, forget_at, scrub_at = days, 0, 0
+        try:
+            journal.jobs.note_local_only(privacy.local_only(config.last_good))
+            if days and not journal.paused and time.time() >= forget_at:
+                kept = timedelta(days=days)
+                await erasing.forget(journal, data / "blobs", datetime.now(UTC) - kept)
+                forget_at = time.time() + min(kept.total_seconds(), _PRUNE_SECONDS)
+            if not journal.forgetting.scrubbed and time.time() >= scrub_at:
+                done = await erasing.scrub(journal)
+                scrub_at = time.time() + (_SCRUB_SECONDS if done else _PRUNE_SECONDS)
+        except sqlite3.Error as error:
+            log.warning("old jobs are not being forgotten: %s", error)
+            pause = _AFTER_FAILURE_SECONDS
+        await asyncio.sleep(pause)
+
+
+async def _keep_undo_store(config: ConfigFile, journal: Journal, data: Path) -> None:
     while True:
         undo = config.last_good.undo
         entries = [entry for status in OPEN for entry in journal.changes.with_status(status)]

@@ -17,6 +17,8 @@ async def follow(daemon: Daemon, job: str | None, after: int) -> AsyncIterator[s
     while page := events.read(job=job, after=after, limit=_PAGE):
         after = page[-1].seq or after
         yield "".join(map(_frame, page))
+        # A long history must not hold up the daemon.
+        await asyncio.sleep(0)
     waiting: asyncio.Queue[Event | None] = asyncio.Queue()
 
     def listen(event: Event) -> None:

@@ -4,12 +4,12 @@ import asyncio
 import time
 from dataclasses import dataclass, replace
 
+from assistant import privacy
 from assistant.config import ConfigFile, ModelConfig
 from assistant.gate.calls import Gate, Result
 from assistant.gate.scopes import Scopes
 from assistant.jobs import budget, transcript
 from assistant.journal import Journal
-from assistant.journal.events import Event
 from assistant.journal.jobs import Job
 from assistant.models.protocol import Exchange, Prompt, ToolCall
 from assistant.models.providers import Providers
@@ -72,18 +72,18 @@ class Loop:
         provider = await self.providers.get(model, self.vault.secret(job.model))
         tools = await self.gate.tools(Caller(remote=model.is_remote))
         past = transcript.earlier(self.journal, job, config.zone)
-        self._keep_local(job, model)
+        self.journal.jobs.note_local_only(privacy.local_only(self.config.current))
         prompt = Prompt(CONTRACT, tools, [*past, exchange], 0)
         most = budget.reply_tokens(job, config.lane(job.lane), model, prompt.tokens())
-        # Counted first, so that a call which takes the daemon down is not repeated for ever.
-        self.journal.jobs.spend(job.id, steps=1)
-
-        def stream(text: str) -> None:
-            if text:
-                self.journal.events.announce(Event("text", {"text": text}, job.id))
-
+        with self.journal.transaction():
+            if model.is_remote:
+                earlier = transcript.remembered(self.journal, job)
+                privacy.release(self.journal, job, model, earlier, prompt)
+            # Counted first, so that a call which takes the daemon down is not repeated for ever.
+            self.journal.jobs.spend(job.id, steps=1)
         started = time.monotonic()
-        turn = await provider.turn(replace(prompt, max_tokens=most), stream)
+        with self.journal.events.writing(job.id) as stream:
+            turn = await provider.turn(replace(prompt, max_tokens=most), stream)
         turn = turn.model_copy(update={"calls": turn.calls[:MAX_CALLS_PER_TURN]})
         cost = model.cost(turn.tokens_in, turn.tokens_out)
         spent = {"model": job.model, "cost": cost, "seconds": round(time.monotonic() - started, 3)}
@@ -104,6 +104,9 @@ class Loop:
             elif call.id not in proposed:
                 caller = Caller(remote=model.is_remote)
                 await self.gate.call(caller, call.tool, call.arguments, job, call.id)
+                if not caller.remote:
+                    scope = self.scopes.of(caller, "files")
+                    privacy.label_nested(self.journal, self.config.current, job, scope)
         # No await from here on, so that an answer cannot slip in between looking and waiting.
         ours = {call.id for call in calls}
         entries = [entry for entry in self.journal.changes.of_job(job.id) if entry.call in ours]
@@ -112,12 +115,3 @@ class Loop:
             return
         for entry in entries:
             self.gate.record(Result.of_change(entry), entry.tool, job.id, entry.call)
-
-    def _keep_local(self, job: Job, model: ModelConfig) -> None:
-        labels = self.journal.jobs.labels(job.conversation) if model.is_remote else {}
-        if any(was or self.scopes.is_local_only(source) for source, was in labels.items()):
-            raise EquerryError(
-                "denied",
-                f"This conversation has read a local-only source, so it cannot go to {job.model}, "
-                "a remote model. Use a local model, or start a new conversation.",
-            )

@@ -17,27 +17,34 @@ def exchange_of(journal: Journal, job: Job, zone: tzinfo, reader: str) -> Exchan
     """One job, for the model named `reader`. Calls that have no result yet are left without."""
     turns: list[Turn] = []
     results: dict[str, dict[str, Any]] = {}
+    # Cleaned again, as a password may have entered the vault after it was recorded.
+    clean = journal.events.clean
     for event in journal.events.read(job=job.id):
-        if event.type == "model_turn":
-            turn = Turn(**{name: event.body[name] for name in Turn.model_fields})
+        if event.type == "model_turn" and not event.erased:
+            turn = Turn(**{name: clean(event.body[name]) for name in Turn.model_fields})
             turns.append(turn if job.model == reader else _without_echoes(turn))
-        elif event.type == "tool_result":
-            results[event.body["call"]] = event.body
+        elif event.type == "tool_result" and not event.erased:
+            results[event.body["call"]] = clean(event.body)
     steps = [
         Step(turn, [_returned(call, results[call.id]) for call in turn.calls if call.id in results])
         for turn in turns
     ]
-    return Exchange(job.goal, datetime.fromisoformat(job.created).astimezone(zone), steps)
+    return Exchange(clean(job.goal), datetime.fromisoformat(job.created).astimezone(zone), steps)
+
+
+def remembered(journal: Journal, job: Job) -> list[Job]:
+    """The jobs before this one that a model is told of."""
+    return [other for other in journal.jobs.before(job, REMEMBERED_JOBS) if not other.forgotten]
 
 
 def earlier(journal: Journal, job: Job, zone: tzinfo) -> list[Exchange]:
     """The jobs before this one. Every call gets a result, as providers insist on that."""
     exchanges = []
-    for other in journal.jobs.before(job, REMEMBERED_JOBS):
+    for other in remembered(journal, job):
         exchange = exchange_of(journal, other, zone, job.model)
         # As things stand now: a change may have been answered or undone since.
         changes = {
-            entry.call: Result.of_change(entry).model_dump()
+            entry.call: journal.events.clean(Result.of_change(entry).model_dump())
             for entry in journal.changes.of_job(other.id)
         }
         steps = []
@@ -51,7 +58,8 @@ def earlier(journal: Journal, job: Job, zone: tzinfo) -> list[Exchange]:
             ]
             steps.append(Step(step.turn, results))
         if not steps or steps[-1].turn.calls:
-            steps.append(Step(Turn(text=other.answer or "(This is waiting for the owner.)")))
+            answer = journal.events.clean(other.answer or "(This is waiting for the owner.)")
+            steps.append(Step(Turn(text=answer)))
         exchanges.append(Exchange(exchange.goal, exchange.asked, steps))
     return exchanges
 

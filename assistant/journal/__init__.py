@@ -1,10 +1,17 @@
 """The journal is the only truth: jobs, changes and events, in one SQLite file."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from assistant.journal.anchor import Anchor
+from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
 from assistant.journal.events import Events
+from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.schema import open_database
 
@@ -16,10 +23,14 @@ class Journal:
         self, path: Path, chain_key: bytes, secrets: Callable[[], Iterable[str]] = tuple
     ) -> None:
         self._db = open_database(path)
-        self.events = Events(self._db, chain_key, secrets)
+        self._path, self._key = path, chain_key
+        self.events = Events(self._db, chain_key, secrets, Anchor(path.with_suffix(".anchor")))
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
+        self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
+        # Held while a snapshot is open, as that keeps erased content in the write-ahead log.
+        self.reading = asyncio.Lock()
 
     @property
     def paused(self) -> bool:
@@ -35,6 +46,36 @@ class Journal:
                 else "DELETE FROM switches WHERE name = 'paused'"
             )
             self.events.record("paused" if paused else "resumed", {})
+
+    @property
+    def unrecorded_until(self) -> str | None:
+        """The time of the last job from before requests to remote models were recorded."""
+        (time,) = self._db.execute("SELECT until FROM unrecorded").fetchone()
+        return str(time) if time else None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """The journal as it is now, for a long read in another thread."""
+        with closing(sqlite3.connect(self._path, isolation_level=None)) as db:
+            db.execute("PRAGMA query_only = ON")
+            db.execute("BEGIN")
+            yield db
+
+    async def verify(self) -> Verdict:
+        abandoned = threading.Event()
+
+        def audit() -> Verdict:
+            with self.snapshot() as db:
+                return Audit(db, self._key, abandoned).run()
+
+        async with self.reading:
+            # Any transaction compares the journal's end with the anchor.
+            with self.transaction():
+                pass
+            try:
+                return await asyncio.to_thread(audit)
+            finally:
+                abandoned.set()
 
     def close(self) -> None:
         self._db.close()

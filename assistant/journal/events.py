@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from sqlite_utils import Database
 
+from assistant.journal.anchor import Anchor
+from assistant.redaction import Pieces, Redactor
+
 T = TypeVar("T")
+
+# After one of these, a command has printed all that it will.
+_ENDS_OUTPUT = ("tool_result", "change_proposed", "receipt", "job_status")
 
 
 @dataclass(frozen=True)
@@ -24,24 +30,39 @@ class Event:
     time: str | None = None
     # None for an event that is only passed on, such as a piece of streamed text.
     seq: int | None = None
+    # Its content has been forgotten, and its body is empty.
+    erased: bool = False
 
     def to_json(self) -> dict[str, Any]:
         head = {"seq": self.seq, "time": self.time, "job": self.job, "change": self.change}
-        return {"type": self.type, **{k: v for k, v in head.items() if v is not None}, **self.body}
+        # A type of its own, so that no client looks for the fields that the old one had.
+        body = {"type": "erased", "was": self.type, "erased": True} if self.erased else self.body
+        return {"type": self.type, **{k: v for k, v in head.items() if v is not None}, **body}
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
+def digest_of(salt: bytes, content: bytes) -> bytes:
+    return hashlib.sha256(salt + content).digest()
+
+
+def link_of(key: bytes, before: bytes, digest: bytes, head: list[Any]) -> bytes:
+    return hmac.digest(key, before + digest + json.dumps(head).encode(), "sha256")
+
+
 class Events:
     def __init__(
-        self, db: Database, chain_key: bytes, secrets: Callable[[], Iterable[str]]
+        self, db: Database, chain_key: bytes, secrets: Callable[[], Iterable[str]], anchor: Anchor
     ) -> None:
-        self._secrets = secrets
+        self._redactor = Redactor(secrets)
         self._db = db
         self._key = chain_key
+        self._anchor = anchor
+        self._link = b""
         self._uncommitted: list[Event] | None = None
+        self._printing: dict[str | None, Pieces] = {}
         # Listeners must not block or write to the journal.
         self.listeners: list[Callable[[Event], None]] = []
 
@@ -55,9 +76,12 @@ class Events:
         self._uncommitted = events
         try:
             with self._db.atomic():
+                self._note_gap()
                 yield
         finally:
             self._uncommitted = None
+        if events:
+            self._anchor.move(events[-1].seq or 0, self._link)
         for event in events:
             self.announce(event)
 
@@ -65,33 +89,68 @@ class Events:
         self, type: str, body: dict[str, Any], *, job: str | None = None, change: str | None = None
     ) -> None:
         """The chain covers a salted digest, so content can be erased without breaking it."""
+        if type in _ENDS_OUTPUT and job in self._printing:
+            self._stream("output", job, self._printing.pop(job).add("", last=True))
+        body = self.clean(body)
         content, salt, time = json.dumps(body), os.urandom(16), now()
-        digest = hashlib.sha256(salt + content.encode()).digest()
+        digest = digest_of(salt, content.encode())
         with self.transaction():
-            last = self._db.execute("SELECT seq, chain FROM events ORDER BY seq DESC LIMIT 1")
+            last = self._db.execute(
+                "SELECT seq, CAST(chain AS BLOB) FROM events ORDER BY seq DESC LIMIT 1"
+            )
             before, link = last.fetchone() or (0, b"")
             head = [before + 1, time, type, job, change]
-            chain = hmac.digest(self._key, link + digest + json.dumps(head).encode(), "sha256")
+            chain = link_of(self._key, link, digest, head)
             self._db.execute(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", [*head, digest, chain]
             )
-            self._db.execute("INSERT INTO contents VALUES (?, ?, ?)", [before + 1, salt, content])
+            # Content that has lost its event must not stop every later one.
+            self._db.execute(
+                "INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", [before + 1, salt, content]
+            )
             assert self._uncommitted is not None
+            self._link = chain
             self._uncommitted.append(Event(type, body, job, change, time, before + 1))
 
+    def accept_gaps(self) -> bool:
+        """Put on record that the owner knows of each lost end. False if there is none."""
+        sql = "SELECT type FROM events WHERE type IN ('gap', 'gap_accepted') ORDER BY seq DESC"
+        with self.transaction():
+            if found := self._db.execute(f"{sql} LIMIT 1").fetchone() == ("gap",):
+                self.record("gap_accepted", {})
+        return bool(found)
+
+    def _note_gap(self) -> None:
+        """The next event moves the anchor on, so a lost end has to enter the chain first."""
+        seq, chain = self._anchor.seq, self._anchor.chain
+        sql = "SELECT 1 FROM events WHERE seq = ? AND chain = ?"
+        if seq and not self._db.execute(sql, [seq, chain]).fetchone():
+            self.record("gap", {"reached": seq})
+
     def clean(self, value: T) -> T:
-        """A text or a JSON value, without the vault's secrets."""
-        if isinstance(value, str):
-            for secret in self._secrets():
-                value = cast(T, cast(str, value).replace(secret, "[secret]"))
-        return value
+        """A text or a JSON value, without secrets."""
+        return self._redactor.clean(value)
 
     def progress(self, text: str, done: int, total: int, unit: str = "bytes") -> None:
-        self.announce(Event("progress", {"text": text, "done": done, "total": total, "unit": unit}))
+        said = {"text": self.clean(text), "done": done, "total": total, "unit": unit}
+        self.announce(Event("progress", said))
 
     def output(self, job: str | None, text: str) -> None:
         """What a command prints while it runs. The journal gets it with the result."""
-        self.announce(Event("output", {"text": text}, job))
+        self._stream(
+            "output", job, self._printing.setdefault(job, Pieces(self._redactor)).add(text)
+        )
+
+    @contextmanager
+    def writing(self, job: str) -> Iterator[Callable[[str], None]]:
+        """Gives a function that streams a model's text."""
+        pieces = Pieces(self._redactor)
+        yield lambda text: self._stream("text", job, pieces.add(text))
+        self._stream("text", job, pieces.add("", last=True))
+
+    def _stream(self, type: str, job: str | None, text: str) -> None:
+        if text:
+            self.announce(Event(type, {"text": text}, job))
 
     def announce(self, event: Event) -> None:
         for listener in list(self.listeners):
@@ -102,9 +161,19 @@ class Events:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
 
     def read(self, *, job: str | None = None, after: int = 0, limit: int = -1) -> list[Event]:
+        return self._where("job = :job" if job else "1", job=job, after=after, limit=limit)
+
+    def requests(self, after: int, limit: int) -> list[Event]:
+        """Those that record a request to a remote model."""
+        return self._where("type = 'model_request'", after=after, limit=limit)
+
+    def _where(self, clause: str, **values: Any) -> list[Event]:
         rows = self._db.execute(
             "SELECT type, body, job, change, time, seq FROM events LEFT JOIN contents USING (seq) "
-            f"WHERE seq > :after {'AND job = :job' if job else ''} ORDER BY seq LIMIT :limit",
-            {"after": after, "job": job, "limit": limit},
+            f"WHERE seq > :after AND {clause} ORDER BY seq LIMIT :limit",
+            values,
         )
-        return [Event(type, json.loads(body or "{}"), *rest) for type, body, *rest in rows]
+        return [
+            Event(type, json.loads(body or "{}"), job, change, time, seq, erased=body is None)
+            for type, body, job, change, time, seq in rows
+        ]

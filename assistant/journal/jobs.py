@@ -1,6 +1,7 @@
 """Jobs, and the conversations that they form."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
@@ -29,6 +30,7 @@ class Job(Record):
     steps: int
     seconds: float
     cost: float
+    forgotten: bool = False
 
 
 class Jobs:
@@ -47,7 +49,7 @@ class Jobs:
         named: Sequence[str] = (),
     ) -> Job:
         """`named` are addresses that the owner named for this job."""
-        id = new_id(self._db, "jobs")
+        id, goal = new_id(self._db, "jobs"), self._events.clean(goal)
         asked = {"conversation": conversation or id, "goal": goal, "lane": lane, "model": model}
         with self._events.transaction():
             self._db.execute(
@@ -84,6 +86,7 @@ class Jobs:
         self, id: str, status: JobStatus, answer: str | None = None, error: Code | None = None
     ) -> None:
         """Does nothing to a job that has ended."""
+        answer = self._events.clean(answer)
         with self._events.transaction():
             moved = self._db.execute(
                 "UPDATE jobs SET status = ?, answer = ?, error = ? "
@@ -116,6 +119,31 @@ class Jobs:
         """For every conversation that has seen one of these."""
         for source in sources:
             self._db.execute("UPDATE labels SET local_only = 1 WHERE source = ?", [source])
+
+    def note_local_only(self, sources: Sequence[str]) -> None:
+        """Given all that are local-only now, make each new mark reach back, however it was set."""
+        known = {name for (name,) in self._db.execute("SELECT name FROM local_sources")}
+        if known == set(sources):
+            return
+        with self._events.transaction():
+            self._db.execute("DELETE FROM local_sources")
+            for name in sources:
+                self._db.execute("INSERT INTO local_sources VALUES (?)", [name])
+                if name not in known:
+                    # What was read from a folder around it, or in it, may have been its own.
+                    self.mark_local_only([name, *map(str, Path(name).parents)])
+                    self._db.execute(
+                        "UPDATE labels SET local_only = 1 WHERE instr(source, ?) = 1",
+                        [name.rstrip("/") + "/"],
+                    )
+
+    def sources(self, id: str) -> set[str]:
+        """Those that a job's results and changes drew on."""
+        sql = """SELECT source.value FROM events JOIN contents USING (seq),
+            json_each(body, '$.sources') AS source WHERE job = :id AND events.type = 'tool_result'
+            UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
+            json_each(part.value, '$.sources') AS source WHERE job = :id"""
+        return {source for (source,) in self._db.execute(sql, {"id": id})}
 
     def labels(self, conversation: str) -> dict[str, bool]:
         sql = "SELECT source, local_only FROM labels WHERE conversation = ?"

@@ -67,11 +67,30 @@ def m002_edits_standing_approvals_pause(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m003_forgetting_requests(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE jobs ADD COLUMN forgotten INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX events_by_change ON events (change) WHERE change IS NOT NULL",
+        "CREATE INDEX requests ON events (seq) WHERE type = 'model_request'",
+        "CREATE INDEX changes_by_supersedes ON changes (supersedes) WHERE supersedes IS NOT NULL",
+        "CREATE TABLE local_sources (name TEXT PRIMARY KEY) WITHOUT ROWID",
+        # Whether the jobs so far went to a remote model is not known.
+        "CREATE TABLE unrecorded AS SELECT max(created) AS until FROM jobs WHERE steps > 0",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)
         db.enable_wal()
-        for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
+        for pragma in (
+            "synchronous = FULL",
+            "fullfsync = ON",
+            "foreign_keys = ON",
+            "secure_delete = ON",
+        ):
             db.execute(f"PRAGMA {pragma}")
         migrations.apply(db)
     except sqlite3.DatabaseError as error:

@@ -1,0 +1,127 @@
+"""What goes to a remote model: what may not, and the record of what did."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from assistant.config import Config, ModelConfig
+from assistant.journal import Journal, blanks
+from assistant.journal.events import Event
+from assistant.journal.jobs import Job
+from assistant.models.protocol import Prompt
+from capabilities.errors import EquerryError
+from capabilities.grants import Scope
+from capabilities.text import mail_label, one_line
+
+
+def local_only(config: Config) -> list[str]:
+    return [name for name, source in config.sources.items() if source.local_only]
+
+
+def label_nested(journal: Journal, config: Config, job: Job, scope: Scope) -> None:
+    """After a local model's call. The files server names only the folders in `scope`, so a
+    local-only one that was in reach just by lying in another counts as read."""
+    seen = journal.jobs.labels(job.conversation)
+    nested = (
+        name
+        for name in local_only(config)
+        if name not in scope.read and any(str(parent) in seen for parent in Path(name).parents)
+    )
+    journal.jobs.label(job.conversation, dict.fromkeys(nested, True))
+
+
+def release(
+    journal: Journal, job: Job, model: ModelConfig, earlier: Sequence[Job], prompt: Prompt
+) -> None:
+    """Refuse a request to a remote model, or record it. Send it with no await in between."""
+    if any(journal.jobs.labels(job.conversation).values()):
+        raise EquerryError(
+            "denied",
+            f"This conversation has read a local-only source, so it cannot go to {job.model}, "
+            "a remote model. Use a local model, or start a new conversation.",
+        )
+    jobs = [each.id for each in (*earlier, job)]
+    sources = {source for id in jobs for source in journal.jobs.sources(id)}
+    # The items follow from the jobs' own events. Named here, they would outlive `forget`.
+    said = {
+        "model": job.model,
+        "provider": model.provider,
+        "provider_model": model.model,
+        "host": urlsplit(model.address).netloc,
+        "bytes": sum(len(text.encode(errors="replace")) for text in _texts(prompt)),
+        "jobs": jobs,
+        "sources": sorted(sources),
+    }
+    journal.events.record("model_request", said, job=job.id)
+
+
+def _texts(prompt: Prompt) -> Iterator[str]:
+    yield from (prompt.system, *(json.dumps(tool.as_function()) for tool in prompt.tools))
+    for exchange in prompt.exchanges:
+        yield exchange.request
+        for step in exchange.steps:
+            yield from (step.turn.text, *(json.dumps(call.arguments) for call in step.turn.calls))
+            yield from (result.content for result in step.results)
+
+
+class Items:
+    """The files, mails and events whose content or names a request held."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        # For each job, its items, and the event that first brought each.
+        self._brought: dict[str, dict[tuple[str, str], int]] = {}
+
+    def of(self, request: Event) -> list[dict[str, str]]:
+        held = (
+            item
+            for job in request.body["jobs"]
+            for item, seq in self._of_job(job).items()
+            if seq < (request.seq or 0)
+        )
+        return [{"kind": kind, "name": name} for kind, name in dict.fromkeys(held)]
+
+    def _of_job(self, job: str) -> dict[tuple[str, str], int]:
+        if job not in self._brought:
+            brought = self._brought[job] = {}
+            for event in self._journal.events.read(job=job):
+                for item in self._in(event):
+                    brought.setdefault(item, event.seq or 0)
+        return self._brought[job]
+
+    def _in(self, event: Event) -> Iterator[tuple[str, str]]:
+        said = event.body
+        if event.erased:
+            yield "job", f"{event.job} {blanks.TEXT}"
+        elif event.type == "change_proposed":
+            yield "change", one_line(said["summary"])
+        elif event.type == "tool_result" and "error" in said:
+            # A refusal may list candidates by name.
+            yield "refusal", one_line(said["error"]["message"], 300)
+        elif event.type == "tool_result" and not event.change:
+            named = list(_named(said["result"], said["tool"].partition("_")[0]))
+            yield from named or [("result", f"of {said['tool']}")]
+        elif event.type == "receipt" and said["output"].get("output"):
+            yield "result", f"of the command in change {event.change}"
+
+
+def _named(value: Any, server: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        if "path" in value:
+            yield "folder" if value.get("type") == "folder" else "file", value["path"]
+        elif "subject" in value:
+            sender = value.get("sender")
+            label = mail_label(value["subject"], sender) if sender else f"“{value['subject']}”"
+            yield "mail", f"{label.removeprefix('the mail ')} ({value.get('id')})"
+        elif "title" in value:
+            yield "event", f"{one_line(value['title'], 80)} ({value.get('start') or 'a task'})"
+        elif "address" in value:
+            yield "person", value["address"]
+        elif "name" in value:
+            attached = server == "mail" and ("text" in value or "size" in value)
+            yield "attachment" if attached else "name", value["name"]
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _named(each, server)
