@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -24,12 +23,13 @@ FOLLOWING = ("files", "mail", "calendar")
 _ROUND_SECONDS = 15
 _AFTER_FAILURE_SECONDS = 300
 _PRUNE_SECONDS = 900
-# Scrubbing rewrites the whole journal, and something comes of age in nearly every round.
-_SCRUB_SECONDS = 86_400
+# Scrubbing rewrites the whole journal, and something comes of age in nearly every round. So the
+# pause before the next grows with the file: nine megabytes a round, and a day at most.
+_SCRUBBED_PER_SECOND = 10_000
 
 
 async def keep_up(
-    config: ConfigFile, tokens: Tokens, supervisor: Supervisor, journal: Journal | None = None
+    config: ConfigFile, tokens: Tokens, supervisor: Supervisor, journal: Journal
 ) -> None:
     while True:
         pause: float = _ROUND_SECONDS
@@ -39,7 +39,7 @@ async def keep_up(
             await tokens.freshen(patient=True)
             for server in FOLLOWING:
                 # Asked each time, as the owner may pause while another server starts.
-                if journal and journal.paused:
+                if journal.paused:
                     break
                 if server in needed or supervisor.processes[server].pid:
                     await supervisor.processes[server].configure()
@@ -70,9 +70,10 @@ async def _keep_days(config: ConfigFile, journal: Journal, data: Path) -> None:
                 forget_at = time.time() + min(kept.total_seconds(), _PRUNE_SECONDS)
             if not journal.forgetting.scrubbed and time.time() >= scrub_at:
                 done = await erasing.scrub(journal)
-                scrub_at = time.time() + (_SCRUB_SECONDS if done else _PRUNE_SECONDS)
-        except sqlite3.Error as error:
-            log.warning("old jobs are not being forgotten: %s", error)
+                rest = min(journal.path.stat().st_size / _SCRUBBED_PER_SECOND, 86_400)
+                scrub_at = time.time() + (rest if done else _PRUNE_SECONDS)
+        except Exception:
+            log.exception("old jobs are not being forgotten")
             pause = _AFTER_FAILURE_SECONDS
         await asyncio.sleep(pause)
 

@@ -23,7 +23,7 @@ class Journal:
         self, path: Path, chain_key: bytes, secrets: Callable[[], Iterable[str]] = tuple
     ) -> None:
         self._db = open_database(path)
-        self._path, self._key = path, chain_key
+        self.path, self._key = path, chain_key
         self.events = Events(self._db, chain_key, secrets, Anchor(path.with_suffix(".anchor")))
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
@@ -56,7 +56,7 @@ class Journal:
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
         """The journal as it is now, for a long read in another thread."""
-        with closing(sqlite3.connect(self._path, isolation_level=None)) as db:
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as db:
             db.execute("PRAGMA query_only = ON")
             db.execute("BEGIN")
             yield db

@@ -104,7 +104,7 @@ class Bundles:
         proposal = self._db.execute(
             "SELECT seq, time, tool, arguments FROM changes JOIN events ON change = id "
             "JOIN contents USING (seq) WHERE id = ? AND type = 'change_proposed' "
-            "AND changes.job IS NULL AND undoes IS NULL",
+            "AND coalesce(changes.job, undoes, supersedes) IS NULL",
             [change],
         ).fetchone()
         if not proposal:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
@@ -65,9 +64,7 @@ async def forget(daemon: Daemon, request: Request) -> Any:
         tally = journal.forgetting.these(asked.ids, erase=False)
     else:
         tally = await journal.forgetting.before(moment, erase=False)
-    view |= asdict(replace(tally, texts=[]))
-    del view["texts"]
-    return view
+    return view | {name: value for name, value in vars(tally).items() if name != "texts"}
 
 
 @route("GET", "/privacy")
