@@ -20,13 +20,20 @@ def local_only(config: Config) -> list[str]:
     return [name for name, source in config.sources.items() if source.local_only]
 
 
+def local_places(config: Config) -> list[str]:
+    """The local-only sources, and the files of those accounts, which a folder may take in."""
+    names = local_only(config)
+    files = (getattr(config.sources[n], key, None) for n in names for key in ("maildir", "ics"))
+    return list(dict.fromkeys([*names, *(path for path in files if path and path[0] == "/")]))
+
+
 def label_nested(journal: Journal, config: Config, job: Job, scope: Scope) -> None:
     """After a local model's call. The files server names only the folders in `scope`, so a
     local-only one that was in reach just by lying in another counts as read."""
     seen = journal.jobs.labels(job.conversation)
     nested = (
         name
-        for name in local_only(config)
+        for name in local_places(config)
         if name not in scope.read and any(str(parent) in seen for parent in Path(name).parents)
     )
     journal.jobs.label(job.conversation, dict.fromkeys(nested, True))

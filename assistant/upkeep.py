@@ -63,7 +63,7 @@ async def _keep_days(config: ConfigFile, journal: Journal, data: Path) -> None:
         if days != applied:
             applied, forget_at, scrub_at = days, 0, 0
         try:
-            journal.jobs.note_local_only(privacy.local_only(config.last_good))
+            journal.jobs.note_local_only(privacy.local_places(config.last_good))
             if days and not journal.paused and time.time() >= forget_at:
                 kept = timedelta(days=days)
                 await erasing.forget(journal, data / "blobs", datetime.now(UTC) - kept)

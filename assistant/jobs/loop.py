@@ -72,7 +72,7 @@ class Loop:
         provider = await self.providers.get(model, self.vault.secret(job.model))
         tools = await self.gate.tools(Caller(remote=model.is_remote))
         past = transcript.earlier(self.journal, job, config.zone)
-        self.journal.jobs.note_local_only(privacy.local_only(self.config.current))
+        self.journal.jobs.note_local_only(privacy.local_places(self.config.current))
         prompt = Prompt(CONTRACT, tools, [*past, exchange], 0)
         most = budget.reply_tokens(job, config.lane(job.lane), model, prompt.tokens())
         with self.journal.transaction():

@@ -96,9 +96,12 @@ def test_the_first_bad_event_is_named(path, script, seq, words):
     assert (found.first_bad.seq, words in found.first_bad.text) == (seq, True), found
 
 
-def test_a_secret_that_only_the_row_holds_is_no_fault(tmp_path):
-    with closing(Journal(tmp_path / "journal.db", KEY, lambda: ["Wrote it"])) as journal:
-        work(journal)
+def test_an_event_that_was_cleaned_further_than_its_row_is_no_fault(tmp_path):
+    key = "k3y" * 30
+    with closing(Journal(tmp_path / "journal.db", KEY, lambda: [key, "sunshine"])) as journal:
+        # Once the long key has gone, the word stands near enough to "password" to count.
+        job = journal.jobs.add(f"password {key} sunshine", "mechanic", "m", None)
+        assert journal.events.read()[0].body["goal"] != job.goal
     assert verdict(tmp_path / "journal.db").ok
 
 

@@ -121,3 +121,14 @@ def test_a_mark_set_by_hand_reaches_back_and_outlasts_itself(scene, marked):
     owner.home.config.write_text(config)
     assert_stays(owner, far, job)
     assert_stays(owner, far, later)
+
+
+def test_a_local_only_calendar_read_as_a_file_counts(scene):
+    owner, near, far = scene
+    (file := add_folder(owner, "four") / "own.ics").write_text(
+        diaries.ics(diaries.event("PRIVATE"))
+    )
+    source = {"kind": "calendar", "ics": str(file), "local_only": True}
+    owner.api.post("sources", name="own", source=source)
+    near.play(call("files_read", path=str(file)), "Read.")
+    assert_stays(owner, far, owner.ask("Read")["job"])

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assistant.redaction import MARK, Pieces, Redactor, agrees
+from tests.support import servers
 from tests.support.records import stored
 from tests.support.scripted import Reply, call, last_result
 from tests.support.servers import PASSWORD
@@ -120,10 +121,23 @@ raise ValueError({PASSWORD!r})"""
     assert all(f"{who}: {MARK}" in said.stderr for who in ("from us", "a child", "ValueError"))
 
 
-def test_no_secret_reaches_the_journal_the_log_a_process_or_the_model(owner, model, post):
+@pytest.fixture
+def tactless(monkeypatch):
+    """A mail server that quotes the sign-in when it refuses a mail."""
+
+    async def refuse(*_):
+        plain = base64.b64encode(f"\0sam\0{PASSWORD}".encode()).decode()
+        return f"554 Not from sam with {PASSWORD}, AUTH PLAIN {plain}"
+
+    monkeypatch.setattr(servers._Smtp, "handle_DATA", refuse)
+    with servers.pymap() as post:
+        yield post
+
+
+def test_no_secret_reaches_the_journal_the_log_a_process_or_the_model(owner, model, tactless):
     key, passphrase = "sk-test-4f9a8b7c6d5e4f3a", "correct horse"
     secrets = [PASSWORD, key, passphrase]
-    post.add_to(owner)
+    tactless.add_to(owner)
     owner.json("add", "model", "m", *model.flags, "--key-stdin", stdin=key)
     notes = owner.folder("notes", "--shell")
     (notes / "logins.txt").write_text("\n".join(secrets) + "\nand so on\n")
@@ -139,8 +153,8 @@ def test_no_secret_reaches_the_journal_the_log_a_process_or_the_model(owner, mod
 
     model.script[:] = [Reply(f"Bad: {PASSWORD} and {key}", status=400)]
     assert f"Bad: {MARK}" in owner.ask("Again", follows=job["job"])["answer"]
-    # A server's refusal repeats what it was asked for.
-    assert PASSWORD in owner.refused("mail_search", folder=PASSWORD)["message"]
+    mail = owner.propose("mail_send", to=["kim@example.test"], subject="Hello", body="Hello")
+    assert f"with {MARK}, AUTH PLAIN AHNhbQB{MARK}" in owner.approve(mail)["outcome"]
 
     daemon = psutil.Process(owner.api.get("status")["pid"])
     running = [(p.cmdline(), p.environ()) for p in (daemon, *daemon.children())]

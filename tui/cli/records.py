@@ -74,9 +74,7 @@ def forget(
     done = client.post("forget", **what)
     lines = [f"Forgot {_counted(done)}." if _counted(done) else "There is nothing to forget."]
     if done["kept"]:
-        lines.append(
-            f"Kept {done['kept']:,} that did not end yet: see `equerry approvals`, `jobs`."
-        )
+        lines.append(f"Kept {done['kept']:,} still open. See `equerry approvals` and `jobs`.")
     output.answer(done, *lines)
     if not done["scrubbed"]:
         raise EquerryError(
