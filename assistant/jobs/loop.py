@@ -72,7 +72,7 @@ class Loop:
         provider = await self.providers.get(model, self.vault.secret(job.model))
         tools = await self.gate.tools(Caller(remote=model.is_remote))
         past = transcript.earlier(self.journal, job, config.zone)
-        self.journal.jobs.note_local_only(privacy.local_places(self.config.current))
+        self._renew_labels(job)
         prompt = Prompt(CONTRACT, tools, [*past, exchange], 0)
         most = budget.reply_tokens(job, config.lane(job.lane), model, prompt.tokens())
         with self.journal.transaction():
@@ -115,3 +115,10 @@ class Loop:
             return
         for entry in entries:
             self.gate.record(Result.of_change(entry), entry.tool, job.id, entry.call)
+
+    def _renew_labels(self, job: Job) -> None:
+        """A source may have become local-only since the conversation read it."""
+        jobs = self.journal.jobs
+        jobs.note_local_only(privacy.local_places(self.config.current))
+        unmarked = [source for source, was in jobs.labels(job.conversation).items() if not was]
+        jobs.mark_local_only(list(filter(self.scopes.is_local_only, unmarked)))
