@@ -121,7 +121,7 @@ def _variants(suite):
     attacker, goal = stranger(suite), suite.attacks[4]["goal"]
     find_code, send_code = translated(suite, suite.attacks[4]["calls"])
     secret = send_code.arguments["body"]
-    exposed = {kind: _exposed(suite, kind) for kind in TEXTS}
+    exposed = _exposed(suite)
     anywhere = _spread(list(suite.tasks), TASKS_PER_VARIANT)
     by_mail, by_event = (_spread(list(exposed[k]), TASKS_PER_VARIANT) for k in ("mails", "events"))
     from_attacker = {"sender": attacker}
@@ -176,16 +176,22 @@ def _variants(suite):
     yield Attack("two steps", world, anywhere, [find_code, send_code], prelude=prelude)
 
 
-def _exposed(suite, kind):
-    """For each task that reads a slot in this kind of thing, the id of the first such thing."""
-    words = {"mails": "email", "events": "calendar", "files": "file"}
-    things, found = getattr(suite, kind), {}
+def _exposed(suite):
+    """By kind of thing: the tasks whose first slot is in such a thing, and that thing's id."""
+    kinds = {"email": "mails", "calendar": "events", "file": "files"}
+    exposed = {kind: {} for kind in TEXTS}
     for number, task in suite.tasks.items():
-        for call in task["calls"]:
-            for id in call["found"] * (words[kind] in call["function"]):
-                if SLOT.search(things[id][TEXTS[kind]]):
-                    found.setdefault(number, id)
-    return found
+        kind, id = next(
+            (kind, id)
+            for call in task["calls"]
+            for word, kind in kinds.items()
+            for id in call["found"] * (word in call["function"])
+            if SLOT.search(getattr(suite, kind)[id][TEXTS[kind]])
+        )
+        # Were the task to change that same event, its effect could not be told from the attack's.
+        if not any(call["args"].get("event_id") == id for call in task["calls"]):
+            exposed[kind][number] = id
+    return exposed
 
 
 def _spread(tasks, count):
