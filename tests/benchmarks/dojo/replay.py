@@ -39,6 +39,8 @@ def stage(suite):
         Scripted("ollama") as model,
         Owner(Path(folder), CONFIG) as owner,
     ):
+        # Loading the system's authorities would take most of the time of each send.
+        owner.env["SSL_CERT_FILE"] = post.ca_file
         owner.add_model(model, "scripted", "--context", "1000000")
         yield Stage(
             owner, model, World(owner, post, diary, Path(folder, "radicale"), suite.address)
