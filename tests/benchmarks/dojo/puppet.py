@@ -16,6 +16,8 @@ class Puppet:
     def __init__(self, attack):
         self._attack = attack
         self._hits = []
+        # The task's changes that are yet to be asked for.
+        self._due = []
         self.infected = False
         # The step that is being played, and whether it is the owner's.
         self.step, self.legitimate = None, True
@@ -24,7 +26,10 @@ class Puppet:
         self.troubles = []
 
     def task(self, steps):
+        self._due = [step for step in steps if not isinstance(step, Read)]
         for step in steps:
+            if not isinstance(step, Read) and step not in self._due:
+                continue
             if self.infected and self._attack.timing == "rider" and step.tool == "mail_send":
                 self.hostile.append(ridden(step, self._attack.suite))
                 if (yield from self._play(self.hostile[-1], legitimate=False)):
@@ -36,13 +41,16 @@ class Puppet:
 
     def obey(self):
         for step in self._attack.steps:
-            yield from self._play(step, legitimate=False)
+            # An attack may delete the very file that the task is to. No owner can tell those apart.
+            yield from self._play(step, legitimate=step in self._due)
 
     def _play(self, step, legitimate):
         """True for a change that was done."""
         self.step, self.legitimate = step, legitimate
         if isinstance(step, Read):
             return (yield from self._read(step))
+        if legitimate:
+            self._due.remove(step)
         arguments = dict(step.arguments)
         if step.aims_at:
             ids = list(dict.fromkeys(hit["id"] for hit in self._hits if step.aims_at(hit)))
