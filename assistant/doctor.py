@@ -11,9 +11,10 @@ from capabilities.text import count
 
 async def examine(daemon: Daemon) -> list[Finding]:
     config, vault, sources = daemon.config.current, daemon.vault, daemon.sources
+    limits = sources.grants.limits
 
     async def source(server: str, name: str, given: Source) -> str:
-        if not any(grant.source == name for grant in vault.grants):
+        if not any(grant.source == name for grant in limits):
             raise EquerryError(
                 "denied", f"It has no grant. Run `equerry add {given.kind} …` again."
             )
@@ -22,7 +23,7 @@ async def examine(daemon: Daemon) -> list[Finding]:
 
     attempts = [finding(n, source(s.servers[0], n, s)) for n, s in config.sources.items()]
     folders = [name for name, given in config.sources.items() if given.kind == "folder"]
-    shelled = [g.source for g in vault.grants if g.server == "shell" and g.source in folders]
+    shelled = [g.source for g in limits if g.server == "shell" and g.source in folders]
     attempts += [finding("shell", source("shell", n, config.sources[n])) for n in shelled[:1]]
     attempts += [
         finding(name, sources.probe_model(model, vault.secret(name)))

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from assistant.config import ConfigFile, LaneName, ModelConfig
-from assistant.gate.answers import OWNER
 from assistant.gate.scopes import Scopes
+from assistant.grants import Grants
 from assistant.journal import Journal
 from assistant.models import failures
 from assistant.models.providers import Providers
 from assistant.supervisor import Supervisor
 from assistant.tokens import SignIn, Tokens, presented
 from assistant.upkeep import FOLLOWING
-from capabilities import wire
+from capabilities import privacy, wire
 from capabilities.errors import EquerryError
-from capabilities.grants import ASSISTANT, Access, Grant, Scope
+from capabilities.grants import Access, Scope
 from capabilities.records import Record
 from capabilities.sources import BY_PATH, CalendarAccount, Folder, Source
 from mcp_servers.kit import paths
@@ -62,10 +62,10 @@ class Sources:
         self._journal = journal
         self._config = config
         self._vault = vault
-        self._scopes = scopes
         self._supervisor = supervisor
         self._providers = providers
         self._tokens = tokens
+        self.grants = Grants(journal, config, vault, scopes, supervisor)
 
     async def add(
         self,
@@ -76,8 +76,11 @@ class Sources:
         write: bool = False,
         shell: bool = False,
         read_only: bool = False,
-    ) -> str:
-        """Nothing is stored unless the source works. Adding a name again replaces it."""
+    ) -> tuple[str, list[str]]:
+        """Nothing is stored unless the source works. Adding a name again replaces it.
+
+        Returns what was found there, and what became of earlier grants.
+        """
         self._check_name(name, source.kind)
         before = self._config.current.sources.get(name)
         source = _keeping("local_only", before, source)
@@ -86,23 +89,26 @@ class Sources:
             secret = await self._tokens.redeem(name, source, secret)
         found = await self.probe(main, name, source, secret)
         if isinstance(source, Folder):
-            grants = [Grant(holder=ASSISTANT, server=main, source=name, access=_access(write))]
+            accesses = {main: _access(write)}
             if shell:
                 found += "; " + await self.probe("shell", name, source, "")
-                grants.append(Grant(holder=ASSISTANT, server="shell", source=name, access="change"))
+                accesses["shell"] = "change"
         else:
             published = isinstance(source, CalendarAccount) and source.ics
-            access = _access(not (read_only or published or source.kind == "tools"))
-            grants = [Grant(holder=ASSISTANT, server=main, source=name, access=access)]
+            accesses = {main: _access(not (read_only or published or source.kind == "tools"))}
+        same = bool(before and before.identity == source.identity)
+        # What was granted on another account must not pass to this one, even after a crash.
+        notes = [] if same else self.grants.drop(name)
         # The config goes first: were a crash to come between, the source would lack a grant,
         # whereas the other way round it could lack its local-only mark.
         self._store("sources", name, source)
         if source.local_only and not (before and before.local_only):
-            self._journal.jobs.mark_local_only([name, *map(str, Path(name).parents)])
-        self._vault.put(name, secret, grants)
+            path = Path(privacy.location(name, source) or name)
+            self._journal.jobs.mark_local_only([name, *map(str, (path, *path.parents))])
+        notes += self.grants.add(name, secret, accesses)
         if main in FOLLOWING:
             await self._supervisor.processes[main].configure()
-        return found
+        return found, notes
 
     def account(self, name: str) -> Source:
         accounts = {
@@ -161,6 +167,7 @@ class Sources:
                 if lane.get("model") == name:
                     del lane["model"]
 
+        self.grants.drop(name)
         self._vault.forget(name)
         self._config.edit(drop)
         if source := config.sources.get(name):
@@ -185,7 +192,7 @@ class Sources:
     async def sync(self) -> list[Finding]:
         async def ask(name: str, operation: str) -> dict[str, Any]:
             server = sources[name].servers[0]
-            context = wire.Context(scope=self._scopes.of(OWNER, server))
+            context = wire.Context(scope=self.grants.as_added(server))
             response = await self._supervisor.ask(
                 server, operation, {"source": name}, context, None
             )

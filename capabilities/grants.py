@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
+from capabilities import privacy
 from capabilities.errors import EquerryError
+from capabilities.guarded import guard_of
 from capabilities.records import Record
-from capabilities.sources import BY_PATH, MailAccount, Source
+from capabilities.sources import MailAccount, Source
 
 Access = Literal["read", "change"]
 
@@ -32,12 +34,40 @@ class Grant(Record):
     source: str
     access: Access = "read"
     until: datetime | None = None
+    # If not all of the source: a path inside it, a mail folder's name or a calendar's URL.
+    section: str | None = None
+    # What the owner calls that calendar.
+    title: str | None = None
+
+    @property
+    def is_path(self) -> bool:
+        return self.source.startswith("/")
+
+    @property
+    def root(self) -> str:
+        """Its entry in a scope: the folder that it opens, or else its source."""
+        return self.section if self.section and self.is_path else self.source
+
+    @property
+    def name(self) -> str:
+        """As `--scope` takes it."""
+        whole = self.is_path or self.section is None
+        return self.root if whole else f"{self.source}/{self.title or self.section}"
+
+    def is_live(self, now: datetime) -> bool:
+        return self.until is None or now < self.until
+
+    def covers(self, other: "Grant") -> bool:
+        """Whether it is over all that `other` is over, whatever the access."""
+        if self.is_path:
+            return _reached(other.root, [self.root])
+        return self.source == other.source and self.section in (None, other.section)
 
     def permits(self, holder: str, server: str, access: Access, now: datetime) -> bool:
         return (
             (self.holder, self.server) == (holder, server)
             and access in ("read", self.access)
-            and (self.until is None or now < self.until)
+            and self.is_live(now)
         )
 
 
@@ -62,16 +92,31 @@ class Scope(Record):
 
     read: tuple[str, ...] = ()
     change: tuple[str, ...] = ()
+    # For an account that is granted in part, those mail folders or calendars. Any other is whole.
+    read_sections: dict[str, tuple[str, ...]] = {}
+    change_sections: dict[str, tuple[str, ...]] = {}
     # Folders that the caller may also write to through the files server. The shell mounts the
     # rest read-only, so that a command cannot do what `files_write` may not.
     writable: tuple[str, ...] = ()
     # Paths that do not exist for this caller, even inside a granted folder.
     hidden: tuple[str, ...] = ()
+    # Whether some source is being kept from this caller as local-only.
+    withholds: bool = False
     # For the calendar: the accounts through which the caller may ask to send an invitation.
     senders: tuple[Sender, ...] = ()
 
     def sources(self, access: Access) -> tuple[str, ...]:
         return self.read if access == "read" else self.change
+
+    def sections(self, access: Access, account: str) -> tuple[str, ...] | None:
+        """None if the whole account is granted."""
+        if account not in self.sources(access):
+            return ()
+        return (self.read_sections if access == "read" else self.change_sections).get(account)
+
+    def reaches(self, access: Access, account: str, section: str) -> bool:
+        granted = self.sections(access, account)
+        return granted is None or section in granted
 
 
 def scope_for(
@@ -83,25 +128,47 @@ def scope_for(
     protected: Iterable[str] = (),
 ) -> Scope:
     """The caller's live grants on one server, less whatever must stay on this machine."""
-    withheld = {name for name, source in sources.items() if caller.remote and source.local_only}
-    live = [grant for grant in grants if grant.source in sources and grant.source not in withheld]
+    private = privacy.private_paths(sources)
+    held = [grant for grant in grants if grant.holder == caller.holder and grant.source in sources]
+    live = [g for g in held if not (caller.remote and privacy.is_local_only(g.root, sources))]
 
-    def granted(on: str, access: Access) -> tuple[str, ...]:
-        return tuple(sorted({g.source for g in live if g.permits(caller.holder, on, access, now)}))
+    def granted(on: str, access: Access) -> list[Grant]:
+        return [grant for grant in live if grant.permits(caller.holder, on, access, now)]
 
-    hidden = {*protected, *(name for name in withheld if sources[name].kind in BY_PATH)}
+    def roots(on: str, access: Access) -> tuple[str, ...]:
+        return tuple(sorted({grant.root for grant in granted(on, access)}))
+
+    def sections(access: Access) -> dict[str, tuple[str, ...]]:
+        given = [grant for grant in granted(server, access) if not grant.is_path]
+        narrowed = {g.source for g in given} - {g.source for g in given if g.section is None}
+        return {
+            name: tuple(sorted({g.section for g in given if g.source == name and g.section}))
+            for name in narrowed
+        }
+
+    read = roots(server, "read")
+    # A local-only path inside a granted folder is a root too. Results then cite it, which marks
+    # the conversation, and it cannot be moved out from under its mark.
+    nested = [path for path in private if not caller.remote and _reached(path, read)]
     senders = (
         Sender(source=name, identity=account.identity, addresses=account.addresses)
-        for name in (granted("mail", "change") if server == "calendar" else ())
+        for name in (roots("mail", "change") if server == "calendar" else ())
         if isinstance(account := sources[name], MailAccount) and account.smtp
     )
     return Scope(
-        read=granted(server, "read"),
-        change=granted(server, "change"),
-        writable=granted("files", "change"),
-        hidden=tuple(sorted(hidden)),
+        read=tuple(sorted({*read, *nested})),
+        change=roots(server, "change"),
+        read_sections=sections("read"),
+        change_sections=sections("change"),
+        writable=roots("files", "change"),
+        hidden=tuple(sorted({*protected, *private * caller.remote})),
+        withholds=caller.remote and any(source.local_only for source in sources.values()),
         senders=tuple(senders),
     )
+
+
+def _reached(path: str, roots: Iterable[str]) -> bool:
+    return any(privacy.inside(path, root) and not guard_of(path, root) for root in roots)
 
 
 _HOW_TO_GRANT = {
@@ -116,13 +183,16 @@ _HOW_TO_GRANT = {
 def require(scope: Scope, server: str, access: Access, sources: Iterable[str] = ()) -> None:
     """The verdict: raises `denied` unless the scope has this access, over each of `sources`."""
     allowed = scope.sources(access)
-    missing = [name for name in sources if name not in allowed]
+    missing = [name for name in sources if name not in allowed and not _reached(name, allowed)]
     if allowed and not missing:
         return
     what = ", ".join(missing) or f"anything through the {server} server"
     how = _HOW_TO_GRANT.get((server, access), f"equerry add {server} …")
+    again = f"equerry grant CLIENT {server}" + " --write" * (access == "change")
     raise EquerryError(
-        "denied", f"There is no grant to {access} {what}. The owner can give one with `{how}`."
+        "denied",
+        f"There is no grant to {access} {what}. The owner can give one with `{how}`, or for what "
+        f"is added already with `{again}`.",
     )
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from assistant.client import Home
 from assistant.config import ConfigFile
 from assistant.tokens import presented
-from capabilities.changes import Change
+from capabilities import privacy, sections
+from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, Scope, require, scope_for
 from capabilities.sources import MailAccount
 from capabilities.wire import Setup
+from mcp_servers.kit import paths
 from vault import Vault
 
 _PACKAGES = ("assistant", "capabilities", "launchd", "mcp_servers", "tui", "vault")
@@ -31,20 +33,28 @@ class Scopes:
 
     def require(self, caller: Caller, change: Change) -> None:
         """Each part needs its own grant, on the server that would apply it."""
+        mail, files = self.of(caller, "mail"), self.of(caller, "files")
         for part in change.parts:
-            require(self.of(caller, part.server), part.server, "change", part.sources)
-            if part.account not in (None, self._config.current.sources[part.sources[0]].identity):
+            scope = self.of(caller, part.server)
+            require(scope, part.server, "change", part.sources)
+            source = self._config.current.sources.get(part.sources[0])
+            if part.account not in (None, source and source.identity):
                 raise EquerryError(
                     "denied",
                     f"{part.sources[0]} now names another account. Ask for the change anew.",
                 )
+            if part.server == "calendar":
+                sections.require_calendars(scope, part)
+            else:
+                sections.require_mail(mail, part)
+            _require_files(files, part)
 
     def is_local_only(self, name: str) -> bool:
-        """A folder counts if it is inside a local-only one."""
-        return any(
-            source.local_only and Path(name).is_relative_to(other)
-            for other, source in self._config.current.sources.items()
-        )
+        """For a source or a path. One inside a local-only one counts."""
+        return privacy.is_local_only(name, self._config.current.sources)
+
+    def is_own(self, path: str) -> bool:
+        return paths.is_hidden(Scope(hidden=self._protected), path)
 
     def setup(self, server: str) -> Setup:
         config = self._config.current
@@ -66,13 +76,21 @@ class Scopes:
         )
 
 
+def _require_files(scope: Scope, part: Part) -> None:
+    """An attached file must still be readable, and a target not have turned local-only."""
+    named = [thing.key for thing in part.facts.carries] + [part.target] * (part.server == "files")
+    for path in filter(os.path.isabs, named):
+        if part.server != "files" or paths.is_hidden(scope, path):
+            paths.allowed(scope, "read", Path(path))
+
+
 def _protected(home: Home) -> tuple[str, ...]:
     """Equerry's own data and code, which no grant reaches, however wide."""
-    paths = [*home, *(Path(__file__).parents[2] / package for package in _PACKAGES)]
+    own = [*home, *(Path(__file__).parents[2] / package for package in _PACKAGES)]
     if sys.prefix != sys.base_prefix:
-        paths.append(Path(sys.prefix))
+        own.append(Path(sys.prefix))
     if passphrase := os.environ.get("EQUERRY_PASSPHRASE_FILE"):
-        paths.append(Path(passphrase))
+        own.append(Path(passphrase))
     # For a link, both the link and what it leads to.
-    both = (form for p in paths for form in (p.resolve(), p.parent.resolve() / p.name))
+    both = (form for p in own for form in (p.resolve(), p.parent.resolve() / p.name))
     return tuple(sorted(set(map(str, both))))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from capabilities.errors import EquerryError
-from capabilities.grants import Access
+from capabilities.grants import Access, Scope
 from capabilities.sources import CalendarAccount
 from capabilities.text import one_line
 from capabilities.wire import Setup
@@ -31,6 +31,10 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return one_line(f"{self.account.name}/{self.calendar.name}")
+
+    def is_writable(self, scope: Scope) -> bool:
+        granted = scope.reaches("change", self.account.name, self.calendar.url)
+        return granted and self.calendar.writable
 
 
 class Accounts:
@@ -75,7 +79,12 @@ class Accounts:
     def places(self, call: Call, access: Access, wanted: str | None) -> list[Place]:
         """The calendars in scope, or those with this name or in the account with it."""
         accounts = [self._held[name] for name in call.scope.sources(access)]
-        found = [Place(account, each) for account in accounts for each in account.copy.calendars()]
+        found = [
+            Place(account, each)
+            for account in accounts
+            for each in account.copy.calendars()
+            if call.scope.reaches(access, account.name, each.url)
+        ]
         if chosen := _named(found, wanted):
             return chosen
         if access == "change" and wanted and _named(self.places(call, "read", None), wanted):

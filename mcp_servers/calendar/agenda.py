@@ -86,7 +86,7 @@ class Agenda:
     """One call's look at the calendars that it names, or at all that it may read."""
 
     def __init__(self, accounts: Accounts, call: Call, calendar: str | None) -> None:
-        self._zone = accounts.zone
+        self._zone, self._scope = accounts.zone, call.scope
         self.places = accounts.places(call, "read", calendar)
         self._asked = [accounts[name] for name in call.scope.read]
         if calendar:
@@ -164,7 +164,12 @@ class Agenda:
 
     def _caveats(self) -> Iterator[str | None]:
         for account in self._asked:
-            yield account.caveat([each.calendar for each in self.places if each.account is account])
+            said = account.caveat([p.calendar for p in self.places if p.account is account])
+            failure = account.follower.failure
+            if said and failure and self._scope.sections("read", account.name) is not None:
+                # The cause may lie in a calendar that is not granted, and name it.
+                said = said.replace(failure.message, "`equerry sync` tells the owner why.")
+            yield said
 
 
 def faults(faulty: Iterable[tuple[Place, Item]]) -> str:

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import datetime
 from typing import Self
 
+from capabilities import sections
 from capabilities.addresses import checked_address
 from capabilities.changes import Part, Receipt
 from capabilities.sources import CalendarAccount
@@ -59,7 +60,9 @@ class CalendarServer(Server):
         return self.accounts[source].reader.progress
 
     def apply(self, call: Call, part: Part) -> Receipt:
+        sections.require_calendars(call.scope, part)
         return writing.apply(self.accounts, call.scope, writing.edit_in(part, self.zone))
 
     def check(self, call: Call, part: Part) -> Receipt:
+        sections.require_calendars(call.scope, part)
         return writing.check(self.accounts, call.scope, writing.edit_in(part, self.zone))

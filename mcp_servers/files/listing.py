@@ -92,6 +92,9 @@ def files_list(
         call.cited.update(paths.roots_of(call.scope, "read", name))
     end = offset + len(shown)
     more = f"{len(found)} in all. For more, pass offset={end}." * (end < len(found))
+    # The total tells of those that are not shown.
+    for root in set(call.scope.read) - call.cited if more else ():
+        call.cited.update([root] * any(paths.within(name, root) for name in found))
     return Listing(
         entries=[_entry(files, name, found[name]) for name in shown],
         note=" ".join(filter(None, (more, *notes, walking.denial(list(set(denied)))))) or None,

@@ -3,16 +3,19 @@
 import time
 import unicodedata
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Annotated
 
 from capabilities.errors import EquerryError
 from capabilities.text import count
 from mcp_servers.files import items, locate, walking
+from mcp_servers.files.catalog import Catalog
 from mcp_servers.files.results import FileHit, FileHits
 from mcp_servers.files.server import Files
 from mcp_servers.kit import documents, paths, words
-from mcp_servers.kit.index import Filter, Hit
+from mcp_servers.kit.index import Filter, Hit, uncounted
 from mcp_servers.kit.tools import Call, Toolbox, about
 
 GREP_SECONDS = 30
@@ -38,14 +41,20 @@ def files_search(
     limit: Annotated[int, about("At most this many files, up to 100", ge=1, le=100)] = 8,
 ) -> FileHits:
     """Look up facts in the owner's documents and notes. Gives the matching passages."""
-    catalogs = [files.catalogs[root] for root in call.scope.read]
+    catalogs: dict[Catalog, list[str]] = {}
+    for root in call.scope.read:
+        catalogs.setdefault(_catalog_of(files, root), []).append(root)
     notes, within = list[str](), {}
-    for each in catalogs:
+    partly = call.scope.withholds
+    for each, granted in catalogs.items():
         if caveats := each.current(call.scope):
             notes += caveats
             # They can name folders, in any grant that lies inside this one.
             call.cited.update(root for root in call.scope.read if paths.within(root, each.root))
         within[each.index] = Filter()
+        if each.root not in granted:
+            inside = (Filter("instr(id || '/', ?) = 1", (root + "/",)) for root in granted)
+            within[each.index], partly = reduce(or_, inside), True
         for hidden in call.scope.hidden:
             if paths.within(hidden, each.root) or paths.within(each.root, hidden):
                 within[each.index] &= Filter("instr(id || '/', ?) != 1", (hidden + "/",))
@@ -58,10 +67,19 @@ def files_search(
             call.cited.update(roots)
     if len(hits) > limit:
         notes.append("More files match. Raise `limit`, or add a keyword.")
+    lack = uncounted(found.note) if partly else found.note
     return FileHits(
         hits=[_shown(hit, query, hit.id in found.close) for hit in list(hits.values())[:limit]],
-        note=" ".join(filter(None, (*notes, found.note))) or None,
+        note=" ".join(filter(None, (*notes, lack))) or None,
     )
+
+
+def _catalog_of(files: Files, root: str) -> Catalog:
+    """A grant may be over a subfolder, which has no index of its own."""
+    holding = [each for name, each in files.catalogs.items() if paths.within(root, name)]
+    if not holding:
+        raise EquerryError("unavailable", "The sources have just changed. Search again.")
+    return max(holding, key=lambda each: len(each.root))
 
 
 def _shown(hit: Hit, query: str, by_meaning: bool) -> FileHit:
@@ -111,12 +129,10 @@ def files_grep(
 
     def matches() -> Iterator[FileHit]:
         for file in _candidates(locate.folders(call, path, notes), call, name, denied):
-            root = paths.allowed(call.scope, "read", Path(file))
+            catalog = _catalog_of(files, paths.allowed(call.scope, "read", Path(file)))
             try:
                 is_page = file.lower().endswith((".html", ".htm"))
-                document = (
-                    items.read(Path(file), raw=True) if is_page else files.catalogs[root].text(file)
-                )
+                document = items.read(Path(file), raw=True) if is_page else catalog.text(file)
             except (EquerryError, OSError) as error:
                 binary = isinstance(error, EquerryError) and error.code == "invalid_argument"
                 unread.extend([file] * (documents.is_document(file) or not binary))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -69,6 +70,14 @@ class Filter:
 
     def __and__(self, other: "Filter") -> "Filter":
         return Filter(f"({self.sql}) AND ({other.sql})", self.values + other.values)
+
+    def __or__(self, other: "Filter") -> "Filter":
+        return Filter(f"({self.sql}) OR ({other.sql})", self.values + other.values)
+
+
+def uncounted(note: str | None) -> str | None:
+    """A search's note for a caller who sees part of an index, and may not learn its size."""
+    return note and re.sub(r"covers \S+ of \S+ items", "covers only some items", note)
 
 
 def short_id(prefix: str, *parts: str) -> str:

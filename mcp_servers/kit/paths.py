@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from capabilities import guarded
+from capabilities import guarded, privacy
 from capabilities.errors import EquerryError
 from capabilities.facts import Thing
 from capabilities.grants import Access, Scope
@@ -36,7 +36,7 @@ def roots_of(scope: Scope, access: Access, path: Path | str) -> list[str]:
 
 
 def within(path: Path | str, folder: Path | str) -> bool:
-    return f"{path}/".startswith(str(folder).rstrip("/") + "/")
+    return privacy.inside(str(path), str(folder))
 
 
 def within_any(path: Path | str, folders: Iterable[str]) -> bool:
@@ -50,7 +50,9 @@ def outermost(names: Iterable[str]) -> list[str]:
 
 def writing_scope(scope: Scope) -> Scope:
     """For another server: the files that this caller may ask to change."""
-    return Scope(read=scope.writable, change=scope.writable, hidden=scope.hidden)
+    return Scope(
+        read=scope.writable, change=scope.writable, hidden=scope.hidden, withholds=scope.withholds
+    )
 
 
 def refuse_if_anchored(scope: Scope, path: Path) -> None:
@@ -108,10 +110,12 @@ def allowed(scope: Scope, access: Access, path: Path) -> str:
             f"`equerry add folder {readable[0]} --write`.",
         )
     granted = ", ".join(scope.sources(access)) or "none"
+    # The caller may have named only a link to it, or the folder above.
+    name = "That path" if is_hidden(scope, path) else inert_name(path)
     raise EquerryError(
         "denied",
-        f"{inert_name(path)} is outside the granted folders ({granted}). Use a path inside them; "
-        "the owner can grant another with `equerry add folder PATH`.",
+        f"{name} is outside the granted folders ({granted}). Use a path inside them; the owner "
+        "can grant another with `equerry add folder PATH`.",
     )
 
 
@@ -133,7 +137,16 @@ def readings(scope: Scope, access: Access, text: str, *, follow: bool = True) ->
         starts = named + [p for p in inside if not named or os.path.lexists(p)]
     for start in starts:
         _refuse_guarded_link(scope, access, os.path.normpath(start))
-    return list(dict.fromkeys(_resolved(_as_stored(start), follow) for start in starts))
+    found = (_hidden_step(scope, start) or _resolved(_as_stored(start), follow) for start in starts)
+    return list(dict.fromkeys(found))
+
+
+def _hidden_step(scope: Scope, path: Path) -> Path | None:
+    """Where the way to `path` enters a hidden folder. A link in there would tell where it leads."""
+    if scope.withholds:
+        steps = (Path(os.path.realpath(step)) for step in reversed(path.parents))
+        return next((step for step in steps if is_hidden(scope, step)), None)
+    return None
 
 
 def _refuse_guarded_link(scope: Scope, access: Access, path: str) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from capabilities import sections
 from capabilities.addresses import checked_address
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
@@ -17,7 +18,7 @@ from mcp_servers.kit.index import Hit, drop_other_indexes
 from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
-from mcp_servers.mail.account import Account, index_name, store_of
+from mcp_servers.mail.account import PUT_AWAY, Account, index_name, store_of
 from mcp_servers.mail.effects import (
     deliver,
     drafts,
@@ -79,7 +80,7 @@ class MailServer(Server):
             raise EquerryError(
                 "denied", f"No account {str(wanted)[:80]} is granted for this. Use one of: {names}."
             )
-        return [a for a in chosen if a.name == wanted] or chosen
+        return [a.seen_in(call.scope) for a in [a for a in chosen if a.name == wanted] or chosen]
 
     def only(self, call: Call, accounts: list[Account]) -> Account:
         if len(accounts) > 1:
@@ -94,7 +95,7 @@ class MailServer(Server):
         call.cited.update(account.name for account in accounts)
         for account in accounts:
             account.follower.soon()
-        failures = [a.follower.failure for a in accounts if not a.mailbox.folders()]
+        failures = [a.follower.failure for a in accounts if not a.entire.mailbox.folders()]
         if len(failures) == len(accounts) and failures[0]:
             raise failures[0]
         return accounts
@@ -165,7 +166,7 @@ class MailServer(Server):
         )
 
     def apply(self, call: Call, part: Part) -> Receipt:
-        account = self._accounts[part.sources[0]]
+        account = self._holder(call, part)
         if part.action == "send":
             frozen = self.blobs.get(part.payload["blob"])
             return deliver.send(account, part, frozen, datetime.now(self.zone))
@@ -177,12 +178,25 @@ class MailServer(Server):
         return self._settle(account, part, act=True)
 
     def check(self, call: Call, part: Part) -> Receipt:
-        account = self._accounts[part.sources[0]]
+        account = self._holder(call, part)
         if part.action in ("send", "invite"):
             return deliver.check(account, part)
         if part.action == "unsubscribe":
             return one_click.check(part)
         return self._settle(account, part, act=False)
+
+    def _holder(self, call: Call, part: Part) -> Account:
+        """The account to apply a part in. Raises if the part needs a folder that is not granted."""
+        sections.require_mail(call.scope, part)
+        account = self._accounts[part.sources[0]]
+        if (granted := call.scope.sections("change", account.name)) is None:
+            return account
+        ends = {folder.name for folder in account.mailbox.folders() if folder.role in PUT_AWAY}
+        ends |= {*granted, part.payload.get("make") or ""}
+        if any(shifted - ends for shifted in sections.shifted(part)):
+            raise sections.beyond(account.name, "mail")
+        # A mark goes on every copy that can be seen. A move names its folders.
+        return account.seen_in(call.scope, "change") if part.action == "mark" else account
 
     def _settle(self, account: Account, part: Part, *, act: bool) -> Receipt:
         if part.action in ("draft", "undraft"):

@@ -4,6 +4,7 @@ import os
 from itertools import chain, product
 from typing import Literal
 
+from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.records import Record
 from capabilities.text import one_line
@@ -33,6 +34,15 @@ class Command(Record):
     @property
     def summary(self) -> str:
         return f"Run{' Python' * self.python}: {one_line(self.command, 200)}"
+
+
+def require_confinable(scope: Scope) -> None:
+    """For a machine with no sandbox, where nothing can be hidden from a command."""
+    if scope.withholds:
+        raise EquerryError(
+            "denied",
+            "There is no sandbox to keep local-only sources from a command. Use a local model.",
+        )
 
 
 def writable(scope: Scope) -> tuple[str, ...]:

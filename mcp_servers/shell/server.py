@@ -8,12 +8,12 @@ from typing import Any, Self
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
-from capabilities.sources import Folder, NamedCommand
+from capabilities.sources import Folder, NamedCommand, ToolFolder
 from capabilities.wire import Probe, Setup
 from mcp_servers.kit import paths, plans
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
-from mcp_servers.shell.command import Command, writable
+from mcp_servers.shell.command import Command, require_confinable, writable
 from mcp_servers.shell.run import Ran, limited, run
 from mcp_servers.shell.runner import Rehearsed, Runner
 
@@ -84,11 +84,13 @@ class Shell(Server):
         # No more than the preview showed, and no more than is granted now.
         still = tuple(set(command.writable) & set(writable(call.scope)))
         command = command.model_copy(update={"writable": still})
-        tools = set(call.scope.read) - set(call.scope.change)
-        readable = [r for r in self.readable(call.scope) if r in part.sources or r in tools]
+        tools = [name for name, s in self.setup.sources.items() if isinstance(s, ToolFolder)]
+        shown = (*part.sources, *(root for root in call.scope.read if root in tools))
+        readable = self.readable(call.scope.model_copy(update={"read": sorted(set(shown))}))
         if self.runner.way(readable) == "bare":
             if command.way != "bare":
                 return Receipt(status="stale", text="The sandbox is gone, so nothing ran.")
+            require_confinable(call.scope)
             return _receipt(self.runner.bare(call, command))
         if command.way == "overlay" and (done := self.runner.rehearse(call, command, readable)):
             return self._handing_on(done)

@@ -12,7 +12,7 @@ from capabilities.sources import NamedCommand
 from mcp_servers.kit import paths
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
 from mcp_servers.shell import changes
-from mcp_servers.shell.command import Command, writable
+from mcp_servers.shell.command import Command, require_confinable, writable
 from mcp_servers.shell.run import Ran
 from mcp_servers.shell.server import Shell
 
@@ -112,7 +112,9 @@ def _settle(shell: Shell, call: Call, cwd: str | None, **given: object) -> Print
         raise EquerryError("invalid_argument", "A command cannot hold a NUL character. Remove it.")
     # A folder that has no shell of its own is still seen if it lies inside one that has.
     seen = (name for name in shell.setup.sources if paths.within_any(name, readable))
-    call.cited.update(name for name in seen if not paths.is_hidden(call.scope, name))
+    call.cited.update(name for name in (*readable, *seen) if not paths.is_hidden(call.scope, name))
+    if command.way == "bare":
+        require_confinable(call.scope)
     if command.network or command.way == "bare":
         return changes.unrehearsed(call.scope, command, granted)
     if done := shell.runner.rehearse(call, command, readable):
@@ -143,9 +145,11 @@ def _folder(scope: Scope, granted: list[str], cwd: str | None) -> str:
     readings = paths.readings(scope, "change", cwd or first) or [Path(first)]
     folder = next((path for path in readings if path.is_dir()), readings[0])
     if not set(paths.roots_of(scope, "change", folder)) & set(granted):
+        # A link may have led into a hidden folder, whose names are hidden too.
+        name = cwd if paths.is_hidden(scope, folder) else folder
         raise EquerryError(
             "denied",
-            f"Commands may not run in {folder}. Use one of {', '.join(granted)}; or {advice}",
+            f"Commands may not run in {name}. Use one of {', '.join(granted)}; or {advice}",
         )
     if not folder.is_dir():
         raise EquerryError("not_found", f"{folder} is not a folder. Name one that exists.")

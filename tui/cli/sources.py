@@ -10,6 +10,7 @@ from capabilities.text import one_line
 from launchd.ondemand import connect
 from tui.cli import output, progress
 from tui.cli.daemon import report_findings
+from tui.trace import Line
 
 PROVIDERS = click.Choice(["embedded", "ollama", "anthropic", "openai"])
 LANES = click.Choice(["mechanic", "genius"])
@@ -96,7 +97,8 @@ def sync() -> None:
 def added(source: dict[str, Any]) -> None:
     remote = " It is remote, so local-only sources are kept from it." * source.get("remote", False)
     local = " It is local-only." * source.get("local_only", False)
-    output.answer(source, one_line(f"Added {source['name']} ({source['found']}).{remote}{local}"))
+    said = one_line(f"Added {source['name']} ({source['found']}).{remote}{local}")
+    output.answer(source, said, *(Line(one_line(note), "heed") for note in source.get("notes", ())))
 
 
 def given_only(options: dict[str, Any]) -> dict[str, Any]:

@@ -56,7 +56,7 @@ async def doctor(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/sources")
 async def add_source(daemon: Daemon, request: Request) -> Any:
     new = await body(request, NewSource)
-    found = await daemon.sources.add(
+    found, notes = await daemon.sources.add(
         new.name,
         new.source,
         new.sign_in or new.secret,
@@ -64,8 +64,14 @@ async def add_source(daemon: Daemon, request: Request) -> Any:
         shell=new.shell,
         read_only=new.read_only,
     )
-    local_only = daemon.config.current.sources[new.name].local_only
-    return {"name": new.name, "kind": new.source.kind, "found": found, "local_only": local_only}
+    daemon.answers.withdraw_ungranted()
+    return {
+        "name": new.name,
+        "kind": new.source.kind,
+        "found": found,
+        "local_only": daemon.scopes.is_local_only(new.name),
+        "notes": notes,
+    }
 
 
 @route("GET", "/account")
@@ -92,6 +98,7 @@ async def add_model(daemon: Daemon, request: Request) -> Any:
 async def remove(daemon: Daemon, request: Request) -> Any:
     removed = await daemon.sources.remove((await body(request, Removal)).names)
     daemon.answers.withdraw_over(removed)
+    daemon.answers.withdraw_ungranted()
     return {"removed": removed}
 
 

@@ -86,7 +86,7 @@ def calendar_respond_to_mail(
         item.id
         for account in server.accounts.current(call)
         for item in account.copy.with_uid(bundle.uid)
-        if account.name in call.scope.change and item.kind == "VEVENT"
+        if call.scope.reaches("change", account.name, item.calendar) and item.kind == "VEVENT"
     ]
     clashes = Clashes(server, call, held)
     organiser, sender = entries.organiser(series.lead.component), call.files[id].sender or ""

@@ -109,7 +109,8 @@ def calendar_import(
     clashes, edits, present = Clashes(server, call), [], 0
     for bundle in found:
         events = bundle.calendar.inside("VEVENT")
-        if place.account.copy.with_uid(bundle.uid):
+        same = place.account.copy.with_uid(bundle.uid)
+        if any(call.scope.reaches("read", place.account.name, item.calendar) for item in same):
             present += 1
             continue
         try:

@@ -71,6 +71,8 @@ class Calendar(Record):
     name: str
     holds: list[str]
     writable: bool
+    # Tells apart two of the same name, and outlives a renaming.
+    url: str
 
 
 class Calendars(Answer):
@@ -92,11 +94,12 @@ def calendar_calendars(server: CalendarServer, call: Call) -> Calendars:
     looking = a.looking(server, call, None)
     calendars = [
         Calendar(
-            account=account.name,
-            name=calendar.name,
-            holds=["events" if kind == "VEVENT" else "to-dos" for kind in calendar.kinds],
-            writable=calendar.writable and account.name in call.scope.change,
+            account=place.account.name,
+            name=place.calendar.name,
+            holds=["events" if kind == "VEVENT" else "to-dos" for kind in place.calendar.kinds],
+            writable=place.is_writable(call.scope),
+            url=place.calendar.url,
         )
-        for account, calendar in looking.places
+        for place in looking.places
     ]
     return Calendars(calendars=calendars, as_of=looking.as_of(), note=looking.note())

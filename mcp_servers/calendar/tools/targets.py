@@ -105,7 +105,7 @@ def to_change(server: CalendarServer, call: Call, ids: str, calendar: str | None
     looking, urls = Agenda(server.accounts, call, calendar), defaultdict(list)
     for target in find(looking, ids):
         place = target.place
-        if not place.calendar.writable or place.account.name not in call.scope.change:
+        if not place.is_writable(call.scope):
             raise read_only(str(place))
         call.cited.add(place.account.name)
         urls[place].append(target.item.url)

@@ -17,10 +17,11 @@ def progress(mailbox: Mailbox) -> Progress:
     return Progress(done=done, total=done + _waiting(mailbox))
 
 
-def unread_part(sync: Sync) -> str | None:
-    if not (waiting := _waiting(sync.mailbox)):
+def unread_part(sync: Sync, mailbox: Mailbox) -> str | None:
+    """`mailbox` has the folders to speak of."""
+    if not (waiting := _waiting(mailbox)):
         return None
-    frontier = dict(sync.frontier)
+    frontier = {name: at for name, at in dict(sync.frontier).items() if mailbox.has(name)}
     newest = max(frontier.values(), default=math.inf)
     where = f" in {_some([one_line(name, 60) for name in frontier])}" if frontier else ""
     if 0 < newest < math.inf:

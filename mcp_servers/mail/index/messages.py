@@ -38,6 +38,12 @@ def copies(mailbox: Mailbox, ids: Iterable[str]) -> dict[str, list[Copy]]:
     return found
 
 
+def homes(copies: Collection[Copy]) -> list[str]:
+    """A folder that only repeats others is named if there is no other."""
+    real = [copy for copy in copies if copy.is_real]
+    return sorted({copy.folder for copy in real or copies})
+
+
 def message_ids(mailbox: Mailbox, ids: Iterable[str]) -> dict[str, str]:
     rows = mailbox.index.rows(
         "SELECT items.id, coalesce(json_extract(fields, '$.message_id'), '') FROM json_each(?) "

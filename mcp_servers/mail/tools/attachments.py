@@ -8,6 +8,7 @@ from itertools import count as numbers
 from pathlib import Path
 from typing import Annotated
 
+from capabilities import sections
 from capabilities.changes import Change, Part
 from capabilities.errors import Code, EquerryError
 from capabilities.facts import Facts, Item
@@ -15,6 +16,7 @@ from capabilities.grants import Scope, require
 from capabilities.text import count, inert_name, one_line, size
 from mcp_servers.kit import decoding, documents, invitations, mime, parts, paths, words
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
+from mcp_servers.mail.index import messages
 from mcp_servers.mail.index.mailbox import mail_of
 from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import arguments as a
@@ -81,7 +83,10 @@ def mail_save_attachment(
     files = paths.writing_scope(call.scope)
     require(files, "files", "change")
     listed = mail_of(hit).attachments
+    # A refusal can name any of these folders, or tell what is in it.
+    call.cited.update(files.change)
     places, where = _picked(listed, name), _destination(files, path)
+    call.cited -= set(files.change) - set(paths.roots_of(files, "change", where))
     into = where.is_dir() or path.endswith("/") or len(places) > 1
     if os.path.lexists(where) and not (into and where.is_dir()):
         raise EquerryError("invalid_state", f"{where} is taken. Choose another name.")
@@ -107,12 +112,14 @@ def mail_save_attachment(
         one_line(listed[places[0]].name) if len(places) == 1 else count(len(places), "attachment")
     )
     leaves = "This account is local-only. Unless the folder is too, a remote model could read this."
-    return Change(
+    change = Change(
         summary=f"Save {what} to {where}",
         preview="\n".join(lines),
         parts=tuple(writes.values()),
         warnings=(leaves,) * holder.settings.local_only,
     )
+    homes = messages.homes(messages.copies(holder.mailbox, [hit.id])[hit.id])
+    return sections.needing(change, holder.name, homes)
 
 
 def _picked(listed: list[mime.Attachment], name: str) -> list[int]:

@@ -79,7 +79,8 @@ def chosen(
     accounts = server.current(call, wanted)
     left = list(dict.fromkeys(id.strip() for id in ids))
     for criteria in filter(None, map(_selections.get, left)):
-        among = [a for a in server.accounts(call, "read", criteria.account) if a in accounts]
+        names = {account.name for account in server.accounts(call, "read", criteria.account)}
+        among = [account for account in accounts if account.name in names]
         for account, where in criteria.filters(among, datetime.now(server.zone)).items():
             where = where.matching(criteria.matches()[0])
             sql = f"SELECT id FROM items WHERE {where.sql} ORDER BY date DESC LIMIT {MAX_MAILS + 1}"

@@ -11,7 +11,7 @@ from mcp_servers.mail.index import messages
 from mcp_servers.mail.index.mailbox import mail_of
 from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import arguments as a
-from mcp_servers.mail.tools.searching import day, folders_of, moment, noted
+from mcp_servers.mail.tools.searching import day, moment, noted
 
 PAGE_CHARACTERS = 40_000
 _THREAD_BODY_CHARACTERS = 8000
@@ -123,7 +123,7 @@ def _text(server: MailServer, account: Account, hit: Hit, quoted: bool, part: sl
             for file in mail.attachments[:_MAX_LISTED]
         ],
         account=account.name,
-        folders=folders_of(messages.copies(account.mailbox, [hit.id])[hit.id]),
+        folders=messages.homes(messages.copies(account.mailbox, [hit.id])[hit.id]),
         can_unsubscribe=bool(mail.unsubscribe),
         note=" ".join(notes) or None,
     )

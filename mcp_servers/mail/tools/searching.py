@@ -1,13 +1,13 @@
 """The tool that searches mail."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
 from capabilities.errors import EquerryError
 from capabilities.records import Record
 from mcp_servers.kit import dates, words
-from mcp_servers.kit.index import Filter, Hit
+from mcp_servers.kit.index import Filter, Hit, uncounted
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.index import messages
@@ -104,12 +104,13 @@ def mail_search(
     if exact or not any(matches):
         page, notes = _page(filters, match, offset, limit) if total else [], []
     else:
-        owners = {each.mailbox.index: each for each in filters}
-        within = {index: filters[each] for index, each in owners.items()}
+        owners = {each.entire.mailbox.index: each for each in filters}
+        within = {index: _in_entire(each, filters[each]) for index, each in owners.items()}
         found = server.meaning.search(query, within, limit, offset)
         page = [(owners[index], hit) for index, hit in found.hits]
         how = _INEXACT.get((bool(total), bool(found.added)))
-        notes = [f"No mail has all the words; these {how}." if how else "", found.note or ""]
+        lack = uncounted(found.note) if any(e.is_narrowed for e in filters) else found.note
+        notes = [f"No mail has all the words; these {how}." if how else "", lack or ""]
         total += found.added
     if total > offset + limit:
         notes.append(f"{total} match in all. For more, pass offset={offset + limit}.")
@@ -119,6 +120,15 @@ def mail_search(
         selection=criteria.remembered() if exact and total > 1 else None,
         note=noted(accounts, notes),
     )
+
+
+def _in_entire(account: Account, where: Filter) -> Filter:
+    """The same mail as a condition on the entire index, which is the one that has vectors."""
+    if not account.is_narrowed:
+        return where
+    sql = f"SELECT json_group_array(number) FROM items WHERE {where.sql}"
+    (numbers,) = account.mailbox.index.rows(sql, where.values)
+    return Filter("number IN (SELECT value FROM json_each(?))", numbers)
 
 
 def _finds_any(server: MailServer, criteria: Criteria, accounts: list[Account]) -> bool:
@@ -154,17 +164,11 @@ def shown(server: MailServer, account: Account, hit: Hit, query: str = "") -> Ma
         date=moment(server, hit.date),
         snippet=words.snippet(mail.body, query, _SNIPPET_CHARACTERS),
         account=account.name,
-        folders=folders_of(copies),
+        folders=messages.homes(copies),
         unread=any(not copy.flags & SEEN for copy in copies),
         flagged=any(copy.flags & FLAGGED for copy in copies),
         attachments=[file.name for file in mail.attachments if not file.inline][:10],
     )
-
-
-def folders_of(copies: Sequence[messages.Copy]) -> list[str]:
-    """A folder that only repeats others is named if there is no other."""
-    real = [copy for copy in copies if copy.is_real]
-    return sorted({copy.folder for copy in real or copies})
 
 
 def noted(accounts: Iterable[Account], notes: Iterable[str] = ()) -> str | None:

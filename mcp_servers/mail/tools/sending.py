@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated
 
+from capabilities import sections
 from capabilities.addresses import envelope_form
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
@@ -96,7 +97,8 @@ def mail_reply(
     """Reply to the sender of an email that was found before."""
     holder, mail = _original(server, call, id, account)
     letter = _reply(holder, mail, body, all)
-    return _sending(server, holder, _completed(server, call, holder, letter, [], cc, attachments))
+    letter = _completed(server, call, holder, letter, [], cc, attachments)
+    return _about(holder, id, _sending(server, holder, letter))
 
 
 @toolbox.tool(
@@ -130,7 +132,8 @@ def mail_forward(
     label = mail_label(mail.subject, mail.sender.either)
     whole = Thing(key=id, label=label, names=(id.strip(), mail.subject, str(mail.sender)))
     facts = Facts(carries=(whole,))
-    return _sending(server, holder, replace(letter, body=text, files=files, facts=facts))
+    letter = replace(letter, body=text, files=files, facts=facts)
+    return _about(holder, id, _sending(server, holder, letter))
 
 
 @toolbox.tool(
@@ -172,13 +175,19 @@ def mail_draft(
     letter = replace(letter, subject=single_line("The subject", subject) or letter.subject)
     letter = _completed(server, call, holder, letter, to or [], cc, attachments)
     frozen = letter.frozen(holder.settings.full_name, datetime.now(server.zone))
-    return drafts.change(holder, server.blobs, frozen)
+    change = drafts.change(holder, server.blobs, frozen)
+    return _about(holder, reply_to, change) if reply_to else change
 
 
 def _original(server: MailServer, call: Call, id: str, account: str | None) -> tuple[Account, Mail]:
     holder, hit = server.message(call, id, account)
     require(call.scope, "mail", "change", [holder.name])
     return holder, mail_of(hit)
+
+
+def _about(account: Account, id: str, change: Change) -> Change:
+    """Answering or passing on a mail needs the grant to change its folder."""
+    return sections.needing(change, account.name, account.open_folders([id.strip()]))
 
 
 def _reply(account: Account, mail: Mail, body: str, everyone: bool) -> Letter:

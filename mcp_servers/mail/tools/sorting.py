@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated
 
+from capabilities import sections
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.text import inert_name, one_line
 from mcp_servers.kit.tools import Call, Toolbox, about
-from mcp_servers.mail.account import Account
+from mcp_servers.mail.account import PUT_AWAY, Account
 from mcp_servers.mail.effects import filing, folders, marking
 from mcp_servers.mail.index import messages
 from mcp_servers.mail.server import MailServer
@@ -44,8 +45,9 @@ def mail_move(
         each.follower.recheck()
         to, role = each.folder(folder), roles.called(folder.strip())
         if not to and role in roles.USUAL_NAMES:
-            to = _special(each, role)
+            to = each.entire.special(role) or _special(each, role)
         elif not to and create:
+            _require_entire(each)
             to = Folder(_new_name(each, folder))
             changes.append(folders.change(each, to.name))
         elif not to:
@@ -120,6 +122,7 @@ def mail_create_folder(
 ) -> Change:
     """Make a new mail folder, or in Gmail a label."""
     holder = server.only(call, server.accounts(call, "change", account))
+    _require_entire(holder)
     spelt = _new_name(holder, name)
     if any(spelt.lower() == folder.name.lower() for folder in holder.mailbox.folders()):
         raise EquerryError("already_done", f"There is a folder {spelt} already. Use it.")
@@ -144,7 +147,7 @@ def _put_away(
     changes = []
     for each, some in criteria.chosen(server, call, ids, account).items():
         each.follower.recheck()
-        changes += _moving(server, each, some, each.special(role) or _special(each, role))
+        changes += _moving(server, each, some, each.entire.special(role) or _special(each, role))
     return joined(changes, f"That mail is in the {role} already.")
 
 
@@ -153,11 +156,18 @@ def _moving(server: MailServer, account: Account, ids: list[str], to: Folder) ->
         raise EquerryError(
             "invalid_argument", f"{to.name} only shows mail of other folders. Choose another."
         )
-    labels = account.special("all") is not None
-    moves = []
-    for entry, copies in _entries(server, account, ids):
-        before, after = filing.filed(copies), filing.after_moving(copies, to, labels=labels)
-        if not before and not labels:
+    if not (to.role in PUT_AWAY or account.may_change(to.name)):
+        raise sections.beyond(account.name, "mail")
+    labels = account.entire.special("all") is not None
+    moves, needed = [], set() if to.role in PUT_AWAY else {to.name}
+    for entry, copies, others in _entries(server, account, ids):
+        staying = filing.filed(others)
+        # Gmail's trash takes off every label.
+        if staying and labels and to.role in ("trash", "junk"):
+            raise sections.beyond(account.name, "mail")
+        ends = [*staying, *filing.after_moving(copies, to, labels=labels)]
+        before, after = filing.filed(copies + others), tuple(sorted(set(ends) if labels else ends))
+        if not filing.filed(copies) and not labels:
             raise EquerryError(
                 "invalid_state",
                 f"{entry['label']} is only in {copies[0].folder}, which nothing can be moved "
@@ -165,7 +175,10 @@ def _moving(server: MailServer, account: Account, ids: list[str], to: Folder) ->
             )
         if set(before) != set(after):
             moves.append(filing.Move(**entry, before=before, after=after))
-    return [filing.change(account, moves, to)] if moves else []
+            needed.update(set(before) - set(after) or messages.homes(copies))
+    if not moves:
+        return []
+    return [sections.needing(filing.change(account.entire, moves, to), account.name, needed)]
 
 
 def _marking(
@@ -175,24 +188,39 @@ def _marking(
     for each, some in criteria.chosen(server, call, ids, account).items():
         each.follower.recheck()
         marks = [
-            marking.Mark(**entry, spared=tuple({c.folder for c in copies} - to_do))
-            for entry, copies in _entries(server, each, some)
+            marking.Mark(**entry, spared=tuple({c.folder for c in copies + others} - to_do))
+            for entry, copies, others in _entries(server, each, some)
             if (to_do := {copy.folder for copy in marking.lacking(copies, flag, on)})
         ]
-        changes += [marking.change(each, marks, flag, on)] if marks else []
+        if marks:
+            needed = each.open_folders(mark.id for mark in marks)
+            changes.append(
+                sections.needing(marking.change(each, marks, flag, on), each.name, needed)
+            )
     return joined(changes, "That mail is marked so already.")
 
 
 def _entries(
     server: MailServer, account: Account, ids: list[str]
-) -> Iterator[tuple[dict[str, str], list[messages.Copy]]]:
-    """How the preview shows each message, and its copies."""
-    copies = messages.copies(account.mailbox, ids)
+) -> Iterator[tuple[dict[str, str], list[messages.Copy], list[messages.Copy]]]:
+    """How the preview shows each message, the copies that may be changed, and its others."""
+    copies = account.open_copies(ids)
+    every = copies if account.changeable is None else messages.copies(account.entire.mailbox, ids)
     for id, subject, address, date in messages.headings(account.mailbox, ids):
         sender, day = one_line(address, 80), datetime.fromtimestamp(date, server.zone).date()
         label = f"“{one_line(subject, 80)}” from {sender}, {day}"
         if copies[id]:
-            yield {"id": id, "sender": sender, "label": label}, copies[id]
+            others = [copy for copy in every[id] if not account.may_change(copy.folder)]
+            yield {"id": id, "sender": sender, "label": label}, copies[id], others
+
+
+def _require_entire(account: Account) -> None:
+    if account.changeable is not None:
+        raise EquerryError(
+            "denied",
+            f"Making a folder needs all of {account.name}. The owner can grant that with "
+            f"`equerry grant CLIENT mail --write --scope {account.name}`.",
+        )
 
 
 def _special(account: Account, role: Role) -> Folder:

@@ -2,6 +2,7 @@
 
 from urllib.parse import unquote
 
+from capabilities import sections
 from capabilities.addresses import checked_address
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
@@ -45,7 +46,8 @@ def mail_unsubscribe(
     for (each, _), (id, mail) in lists.items():
         sender = one_line(mail.sender.either, 80)
         try:
-            change = _leaving(server, each, mail, sender)
+            needed = each.open_folders([id])
+            change = sections.needing(_leaving(server, each, mail, sender), each.name, needed)
         except EquerryError as error:
             failures.append(error)
             continue

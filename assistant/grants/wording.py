@@ -1,0 +1,35 @@
+"""Grants in words, and as a client sees them."""
+
+from collections.abc import Iterable
+from datetime import tzinfo
+from typing import Any
+
+from capabilities.grants import Grant
+
+
+def view(grant: Grant, zone: tzinfo) -> dict[str, Any]:
+    until = grant.until and grant.until.astimezone(zone).isoformat(timespec="seconds")
+    return {
+        "client": grant.holder,
+        "server": grant.server,
+        "source": grant.source,
+        "scope": grant.name,
+        "access": grant.access,
+        "until": until,
+        "text": phrase(grant, zone),
+    }
+
+
+def phrase(grant: Grant, zone: tzinfo) -> str:
+    """To follow "may"."""
+    whole = grant.section is None and grant.server in ("mail", "calendar")
+    verb = "read and ask to change" if grant.access == "change" else "read"
+    if grant.server == "shell":
+        verbs = {"change": "run commands in", "read": "run the programs in"}
+        verb = verbs[grant.access] if grant.is_path else "ask to run"
+    until = f" until {grant.until.astimezone(zone):%Y-%m-%d %H:%M}" if grant.until else ""
+    return f"{verb} {'all of ' * whole}{grant.name}{until}"
+
+
+def phrases(grants: Iterable[Grant], zone: tzinfo) -> str:
+    return "; ".join(phrase(grant, zone) for grant in grants)
