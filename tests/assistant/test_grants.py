@@ -399,7 +399,10 @@ def test_a_grant_does_not_pass_to_another_account_of_the_same_name(scene):
 
 def test_search_by_meaning_is_held_to_the_grant(tmp_path):
     config = 'search_model = "Xenova/all-MiniLM-L6-v2"\n'
-    texts = {"Near": "The plumber fixed the leaking tap.", "Zebras": "The tap is dripping water."}
+    texts = {
+        "Near": "The plumber repaired the leaking kitchen tap and the water pipe.",
+        "Zebras": "The bathroom tap is leaking again.",
+    }
     with servers.maildir() as post, Owner(tmp_path, config) as owner:
         for folder, text in texts.items():
             post.deliver(message(folder, text), folder=folder)
@@ -410,13 +413,13 @@ def test_search_by_meaning_is_held_to_the_grant(tmp_path):
 
             def hits(tool=f"{server}_search"):
                 return [
-                    each["snippet"] for each in owner.read(tool, query="faucet leakage")["hits"]
+                    each["snippet"] for each in owner.read(tool, query="dripping faucet")["hits"]
                 ]
 
             eventually(lambda: len(hits()) == 2, 120)
             grant(owner, server, "Near")
             assert hits() == [texts["Near"]]
-        assert owner.read("mail_search", query="faucet leakage")["total"] == 1
+        assert owner.read("mail_search", query="dripping faucet")["total"] == 1
 
 
 def test_a_vault_from_before_narrow_grants_keeps_its_limits(owner):
