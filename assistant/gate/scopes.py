@@ -78,10 +78,10 @@ class Scopes:
 
 def _require_files(scope: Scope, part: Part) -> None:
     """An attached file must still be readable, and a target not have turned local-only."""
-    named = [thing.key for thing in part.facts.carries] + [part.target] * (part.server == "files")
+    named = [thing.key for thing in part.facts.carries if part.action != "undraft"]
+    named += [part.target] * (part.server == "files" and paths.is_hidden(scope, part.target))
     for path in filter(os.path.isabs, named):
-        if part.server != "files" or paths.is_hidden(scope, path):
-            paths.allowed(scope, "read", Path(path))
+        paths.allowed(scope, "read", Path(path))
 
 
 def _protected(home: Home) -> tuple[str, ...]:
