@@ -10,6 +10,7 @@ from contextlib import suppress
 from assistant import log
 from assistant.client import Home
 from capabilities.errors import EquerryError
+from mcp_servers.kit import room
 
 
 def main(detach: bool) -> int:
@@ -52,7 +53,8 @@ def _lock(home: Home) -> None:
             "already_done", "A daemon is running already. Stop it with `equerry daemon stop`."
         ) from None
     os.ftruncate(lock, 0)
-    os.write(lock, str(os.getpid()).encode())
+    with room.explained(home.run):
+        os.write(lock, str(os.getpid()).encode())
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from capabilities.hosts import is_loopback
 from capabilities.records import Record, explain
 from capabilities.sources import BY_PATH, Source
 from capabilities.wire import ShellSettings
+from mcp_servers.kit import room
 
 LaneName = Literal["mechanic", "genius"]
 
@@ -221,11 +222,16 @@ class ConfigFile:
         self._parse(data)
         # The file may be a link into a dotfiles folder.
         real = self.path.resolve()
-        with tempfile.NamedTemporaryFile(dir=real.parent, delete=False) as draft:
-            draft.write(data)
-            draft.flush()
-            os.fsync(draft.fileno())
-        os.replace(draft.name, real)
+        with room.explained(real):
+            descriptor, draft = tempfile.mkstemp(dir=real.parent)
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(descriptor)
+                os.replace(draft, real)
+            finally:
+                Path(draft).unlink(missing_ok=True)
 
     def _bytes(self) -> bytes:
         try:

@@ -22,6 +22,7 @@ from assistant.client import Home
 from assistant.daemon import Daemon
 from capabilities.errors import EquerryError
 from capabilities.records import explain
+from mcp_servers.kit import room
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ class _Server(uvicorn.Server):
 
 
 async def serve(home: Home, on_ready: Callable[[], None]) -> None:
-    daemon = Daemon(home)
+    with room.explained(home.data):
+        daemon = Daemon(home)
     routes = [Route(path, partial(_answer, daemon, h), methods=[m]) for m, path, h in ROUTES]
     app = Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
     app.router.redirect_slashes = False
@@ -60,7 +62,8 @@ async def serve(home: Home, on_ready: Callable[[], None]) -> None:
         listener.bind(address)
     home.socket.chmod(0o600)
     listener.listen(128)
-    daemon.start()
+    with room.explained(home.data):
+        daemon.start()
     serving = asyncio.create_task(server.serve([listener]))
     on_ready()
     await daemon.stopping.wait()
@@ -78,7 +81,8 @@ async def _answer(daemon: Daemon, handler: Handler, request: Request) -> Respons
             async for _ in request.stream():
                 pass
             raise EquerryError("too_large", "The request is over the limit of 20 MB. Send less.")
-        result = await handler(daemon, request)
+        with room.explained(daemon.home.data):
+            result = await handler(daemon, request)
         return result if isinstance(result, Response) else _json(result)
     except EquerryError as error:
         return _refusal(error)

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from assistant.config import ConfigFile, LaneName
@@ -16,8 +17,12 @@ from assistant.journal.jobs import Job
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, JobStatus
+from mcp_servers.kit import room
 
 log = logging.getLogger(__name__)
+
+_ROOM_SECONDS = 1
+_NO_ROOM = "The disk that holds Equerry's data is full. This job goes on once there is room.\n"
 
 
 class Queue:
@@ -29,16 +34,37 @@ class Queue:
         self._answers = answers
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._open = False
+        self._retry: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
         """Resuming after a crash is the ordinary path: the journal says where each job stands."""
         self._open = True
         self._journal.events.listeners.append(self._notice)
-        for job in self._jobs.with_status("running"):
-            self._jobs.move(job.id, "queued")
-        for job in self._jobs.with_status("waiting_human"):
-            self._wake(job.id)
-        self.dispatch()
+        self._pick_up()
+
+    def _pick_up(self) -> None:
+        self._retry = None
+        if not self._open:
+            return
+        with self._needing_room():
+            for job in self._jobs.with_status("running"):
+                if job.id not in self._running:
+                    self._jobs.move(job.id, "queued")
+            for job in self._jobs.with_status("waiting_human"):
+                self._wake(job.id)
+            self.dispatch()
+
+    @contextmanager
+    def _needing_room(self, job: str | None = None) -> Iterator[None]:
+        """A full disk is like a crash: the jobs are picked up where the journal has them."""
+        try:
+            with room.explained("the journal"):
+                yield
+        except room.DiskFull:
+            if job:
+                self._journal.events.output(job, _NO_ROOM)
+            if not self._retry:
+                self._retry = asyncio.get_running_loop().call_later(_ROOM_SECONDS, self._pick_up)
 
     async def stop(self) -> None:
         self._open = False
@@ -88,10 +114,15 @@ class Queue:
     def _wake(self, id: str) -> None:
         waits = any(entry.status in OPEN for entry in self._journal.changes.of_job(id))
         if self._open and not waits and self._jobs.get(id).status == "waiting_human":
-            self._jobs.move(id, "queued")
+            with self._needing_room():
+                self._jobs.move(id, "queued")
             self.dispatch()
 
     def dispatch(self) -> None:
+        with self._needing_room():
+            self._dispatch()
+
+    def _dispatch(self) -> None:
         busy = Counter(job.lane for job, _ in self._running.values())
         talking = {job.conversation for job, _ in self._running.values()}
         for job in (
@@ -113,6 +144,10 @@ class Queue:
             return 1
 
     async def _run(self, id: str) -> None:
+        with self._needing_room(id):
+            await self._attempt(id)
+
+    async def _attempt(self, id: str) -> None:
         try:
             await self._loop.run(id)
         except Exhausted as error:
@@ -120,6 +155,8 @@ class Queue:
         except EquerryError as error:
             self._end(id, "failed", error)
         except Exception as error:
+            if room.is_full(error):
+                raise
             log.exception("job %s failed", id)
             cause = f"Equerry hit a fault ({type(error).__name__})."
             advice = "Ask again; `equerry doctor` says where the log is."

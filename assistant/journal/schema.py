@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlite_utils import Database, Migrations
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit import room
 
 migrations = Migrations("journal")
 
@@ -94,6 +95,8 @@ def open_database(path: Path) -> Database:
             db.execute(f"PRAGMA {pragma}")
         migrations.apply(db)
     except sqlite3.DatabaseError as error:
+        if room.is_full(error):
+            raise room.DiskFull.at(path) from None
         raise EquerryError(
             "invalid_state",
             f"The journal {path} cannot be opened ({error}). Free some disk space, or restore it "

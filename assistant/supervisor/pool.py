@@ -25,6 +25,7 @@ _TOOL_LIST = TypeAdapter(list[wire.ToolSpec])
 class Supervisor:
     def __init__(self, cache: Path, setup: Callable[[str], Awaitable[wire.Setup]]) -> None:
         self._cache = cache
+        self.data = cache.parent
         self._tools: dict[str, list[wire.ToolSpec]] = {}
         self.processes = {name: ServerProcess(name, partial(setup, name)) for name in SERVERS}
 
@@ -35,10 +36,11 @@ class Supervisor:
                 self._tools[server] = _TOOL_LIST.validate_json(file.read_bytes())
                 return self._tools[server]
             self._tools[server] = await _twice(self.processes[server].tools)
-            self._cache.mkdir(exist_ok=True)
-            for old in self._cache.glob(f"{server}-*.json"):
-                old.unlink()
-            file.write_bytes(_TOOL_LIST.dump_json(self._tools[server]))
+            with suppress(OSError):
+                self._cache.mkdir(exist_ok=True)
+                for old in self._cache.glob(f"{server}-*.json"):
+                    old.unlink()
+                file.write_bytes(_TOOL_LIST.dump_json(self._tools[server]))
         return self._tools[server]
 
     async def ask(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from capabilities import wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
-from mcp_servers.kit import lifeline
+from mcp_servers.kit import lifeline, room
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -62,6 +62,8 @@ class Response:
     reply: wire.Reply
 
     def checked(self) -> dict[str, Any]:
+        if self.reply.error and self.value.get(room.FULL):
+            raise room.DiskFull(self.reply.error["message"])
         if self.reply.error:
             raise EquerryError.from_json(self.reply.error)
         return self.value
@@ -116,7 +118,11 @@ class ServerProcess:
         on_output: Callable[[str], None] | None = None,
     ) -> Response:
         """Send one request, once."""
-        client = await self.configure()
+        try:
+            client = await self.configure()
+        except Died:
+            # The request itself has not gone out yet.
+            client = await self.configure()
         return await self._send(client, name, arguments, context, seconds, on_output)
 
     async def stop(self) -> None:
@@ -164,6 +170,9 @@ class ServerProcess:
     async def _ready(self) -> "Client":
         if self._keeper is None or self._keeper.done():
             self._keeper = asyncio.create_task(self._keep())
+        # The keeper hears of a death only once the pipes have closed too.
+        if self.pid is None:
+            self._up.clear()
         if not self._up.is_set():
             up = asyncio.create_task(self._up.wait())
             try:

@@ -11,7 +11,7 @@ from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.text import inert_name
-from mcp_servers.kit import disk, paths, plans
+from mcp_servers.kit import disk, paths, plans, room
 from mcp_servers.kit.plans import Node, Step
 from mcp_servers.kit.plans.steps import (
     discarded,
@@ -62,7 +62,7 @@ class Applying:
                     disk.flush_disk(self._server.setup.blobs)
             cause = "The change did not take."
             try:
-                with disk.explained():
+                with disk.explained(), room.explained(" or ".join(self._part.sources)):
                     self._carry_out()
             except EquerryError as error:
                 cause = error.message

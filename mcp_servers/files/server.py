@@ -16,7 +16,7 @@ from capabilities.wire import FileRef, Probe, Progress, Setup
 from mcp_servers.files import changes, locate
 from mcp_servers.files.applying import Applying, stale
 from mcp_servers.files.catalog import Catalog
-from mcp_servers.kit import disk, paths, trees
+from mcp_servers.kit import disk, paths, room, trees
 from mcp_servers.kit.index import drop_other_indexes
 from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
@@ -92,7 +92,7 @@ class Files(Server):
                     self.blobs.put(disk.read(origin))
             cause = "The change did not take."
             try:
-                with disk.explained(origin):
+                with disk.explained(origin), room.explained(to):
                     if part.action == "write":
                         disk.write(
                             to, self.blobs.get(part.payload["blob"]), part.payload.get("mode")
@@ -107,7 +107,6 @@ class Files(Server):
         if part.action == "plan":
             return self._plan(call, part, act=False)
         with _applying:
-            disk.discard_draft(self._ends(call.scope, part)[1])
             return self._read_back(call.scope, part, _INTERRUPTED)
 
     def _plan(self, call: Call, part: Part, *, act: bool) -> Receipt:
@@ -138,12 +137,17 @@ class Files(Server):
     def _read_back(self, scope: Scope, part: Part, cause: str) -> Receipt:
         origin, to = self._ends(scope, part)
         self._notice([str(origin), str(to)])
-        at_origin = disk.version(origin)
+        if origin != to:
+            disk.abandon_move(origin, to, part.version)
+        for end in {origin, to}:
+            disk.discard_draft(end)
+        at_origin, final = disk.version(origin), part.action == "trash" and not part.undoable
         if part.action == "write":
             happened, untouched = at_origin == part.payload["blob"], at_origin == part.version
         else:
             at_end = disk.version(to)
-            happened = (at_origin, at_end) == (None, part.version)
+            # What is deleted for good may be half erased by now, or wholly.
+            happened = at_origin is None and (final or at_end == part.version)
             untouched = (at_origin, at_end) == (part.version, None)
         if not happened and not untouched:
             where = " and ".join(dict.fromkeys((str(origin), str(to))))
@@ -156,8 +160,9 @@ class Files(Server):
         if not happened:
             return Receipt(status="failed", text=f"{part.target} is unchanged. {cause}")
         text, inverse = self._account(scope, part)
-        if part.action == "trash" and not part.undoable:
-            trees.erase(to.parent)
+        if final:
+            with suppress(FileNotFoundError):
+                trees.erase(to.parent)
             text = f"Deleted {part.target} for good."
         output = {"path": part.target}
         return Receipt(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit import room
 
 
 def digest(data: bytes) -> str:
@@ -24,11 +25,19 @@ class Blobs:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
 
     def put(self, data: bytes) -> str:
-        """Store `data` durably and return its name."""
+        """Store `data` durably and return its name. What is there already needs no room."""
+        with suppress(EquerryError), self.open(name := digest(data)) as stored:
+            os.fsync(stored.fileno())
+            self._flush()
+            return name
         return self.put_file(io.BytesIO(data))
 
     def put_file(self, file: BinaryIO, *, durable: bool = True) -> str:
         """Unless it is `durable`, a power cut can damage it, which is noticed on opening."""
+        with room.explained(self._folder):
+            return self._store(file, durable)
+
+    def _store(self, file: BinaryIO, durable: bool) -> str:
         hashed = hashlib.sha256()
         descriptor, draft = tempfile.mkstemp(dir=self._folder)
         try:
@@ -47,12 +56,15 @@ class Blobs:
         finally:
             Path(draft).unlink(missing_ok=True)
         if durable:
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            self._flush()
         return hashed.hexdigest()
+
+    def _flush(self) -> None:
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
     def get(self, name: str) -> bytes:
         with self.open(name) as file:

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from mcp_servers.kit import room
+
 _IDLE_CONNECTIONS = 3
 
 
@@ -57,7 +59,9 @@ class Database:
             uri = f"{self.path.as_uri()}?mode=rw"
             db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
         try:
-            yield db
+            # Even reading takes a little room, and a lack of that must not pass for damage.
+            with room.explained(self.path.parent):
+                yield db
         finally:
             if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
                 db.close()

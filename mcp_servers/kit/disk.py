@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from capabilities.errors import EquerryError
 from capabilities.text import inert_name, size
-from mcp_servers.kit import paths
+from mcp_servers.kit import paths, room
 
 MAX_FILE_BYTES = 50_000_000
 DRAFT_PREFIX = ".equerry-draft-"
@@ -47,6 +47,8 @@ def explained(path: Path | None = None) -> Iterator[None]:
         if isinstance(error, PermissionError):
             denied = f"The system denies access to {name}. {ACCESS_ADVICE}"
             raise EquerryError("denied", denied) from None
+        if room.is_full(error):
+            raise room.DiskFull.at(name) from None
         cause = error.strerror or "it holds something that cannot be copied"
         raise EquerryError("unavailable", f"{name}: {cause}. Put that right, and retry.") from None
 
@@ -226,17 +228,34 @@ def move(origin: Path, destination: Path, *, durable: bool = True) -> None:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            draft = _draft(destination)
+            draft, sign = _draft(destination), _sign(destination)
             try:
                 _copy(origin, destination.with_name(draft))
+                os.close(os.open(sign, os.O_CREAT | os.O_NOFOLLOW, 0o600, dir_fd=new))
                 os.rename(draft, destination.name, src_dir_fd=new, dst_dir_fd=new)
             finally:
                 _remove(new, draft)
             flush(new)
-            _remove(old, origin.name)
+            _withdraw(old, origin)
+            _remove(new, sign)
         if durable:
             flush(new)
             flush(old)
+
+
+def abandon_move(origin: Path, destination: Path, content: str | None) -> None:
+    """A move across disks that was cut short leaves `content` at both ends. Drop our copy."""
+    with suppress(OSError), parent(destination) as folder:
+        os.lstat(_sign(destination), dir_fd=folder)
+        if version(origin) == version(destination) == content:
+            _withdraw(folder, destination)
+
+
+def _withdraw(folder: int, path: Path) -> None:
+    """Delete a whole tree, so that no half of it is ever seen under its name."""
+    _remove(folder, _draft(path))
+    os.rename(path.name, _draft(path), src_dir_fd=folder, dst_dir_fd=folder)
+    _remove(folder, _draft(path))
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -246,7 +265,13 @@ def remove_if_empty(folder: Path) -> None:
 
 def discard_draft(path: Path) -> None:
     with suppress(OSError), parent(path) as folder:
+        _remove(folder, _sign(path))
         _remove(folder, _draft(path))
+
+
+def _sign(path: Path) -> str:
+    """While this stands beside a path, what is there is our copy, and not one the owner made."""
+    return f"{_draft(path)}-copied"
 
 
 def _draft(path: Path) -> str:
@@ -254,9 +279,13 @@ def _draft(path: Path) -> str:
     return DRAFT_PREFIX + hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 
-def _copy(origin: Path | str, destination: Path | str) -> None:
+def _copy(origin: Path, destination: Path) -> None:
+    """`copytree` would go on after a failure, and not tell its cause."""
     if stat.S_ISDIR(os.lstat(origin).st_mode):
-        shutil.copytree(origin, destination, symlinks=True, copy_function=_copy)
+        destination.mkdir()
+        for name in os.listdir(origin):
+            _copy(origin / name, destination / name)
+        shutil.copystat(origin, destination)
         return
     shutil.copy2(origin, destination, follow_symlinks=False)
     if not os.path.islink(destination):

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mcp import types
@@ -16,10 +18,10 @@ from mcp.server import Server as McpServer
 from mcp.server.stdio import stdio_server
 
 from capabilities import wire
-from capabilities.changes import Change, Part
+from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
-from mcp_servers.kit import lifeline
+from mcp_servers.kit import lifeline, room, tickets
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Answer, Call, Tool, Toolbox
 
@@ -80,13 +82,15 @@ class _Endpoint:
                 raise EquerryError("denied", "This call has no scope. Call through Equerry's gate.")
             given = wire.Context.model_validate(context)
             call.scope, call.files, call.earlier = given.scope, given.files, given.earlier
-            if name in self._tools:
-                return self._use(self._tools[name], call, arguments)
-            return _result("", self._operate(name, call, arguments), _citing(call))
+            with room.explained(self._server.data if self._server else "Equerry's data"):
+                if name in self._tools:
+                    return self._use(self._tools[name], call, arguments)
+                return _result("", self._operate(name, call, arguments), _citing(call))
         except EquerryError as error:
             # A refusal can quote any source in scope, as when it lists candidates.
-            sources = call.scope.read
-            return _result(error.message, None, wire.Reply(sources=sources, error=error.to_json()))
+            reply = wire.Reply(sources=call.scope.read, error=error.to_json())
+            full = {room.FULL: True} if isinstance(error, room.DiskFull) else None
+            return _result(error.message, full, reply)
         except Exception as error:
             log.exception("%s failed", name)
             text = f"The {self._name} server hit a fault ({type(error).__name__})"
@@ -122,11 +126,16 @@ class _Endpoint:
             server.interrupt(Part.model_validate(arguments))
             return {}
         if name in (wire.APPLY, wire.CHECK):
-            part = Part.model_validate(arguments)
-            require(call.scope, self._name, "change", part.sources)
-            act = server.apply if name == wire.APPLY else server.check
-            return act(call, part).model_dump(mode="json")
+            return self._settle(name, call, arguments).model_dump(mode="json")
         raise EquerryError("not_found", f"No tool is named {json.dumps(name)}. List the tools.")
+
+    def _settle(self, name: str, call: Call, arguments: dict[str, Any]) -> Receipt:
+        ticket = Path(arguments.pop("ticket")) if "ticket" in arguments else None
+        server, part = self._configured(), Part.model_validate(arguments)
+        require(call.scope, self._name, "change", part.sources)
+        if name == wire.APPLY:
+            return tickets.applying(ticket, part, partial(server.apply, call, part))
+        return tickets.checking(ticket, partial(server.check, call, part))
 
     def _configured(self) -> Server:
         if self._server is None:

@@ -14,6 +14,7 @@ from mcp_servers.calendar.accounts import Accounts
 from mcp_servers.calendar.effects import cards, proposal
 from mcp_servers.calendar.effects.edit import Edit, Shown, Write
 from mcp_servers.calendar.effects.proposal import version
+from mcp_servers.kit import room
 from mcp_servers.kit.ical import entries, reading
 from mcp_servers.kit.ical.lines import Component
 from mcp_servers.kit.ical.series import Series
@@ -38,6 +39,9 @@ def read_back(
     for step in steps:
         try:
             stored = accounts[step.write.account].read(step.write.calendar, step.write.url)
+        except room.DiskFull:
+            # The gate checks once there is room.
+            raise
         except EquerryError as error:
             return Receipt(status="unknown", text=f"It could not be read back. {error.message}")
         step.after, wanted = stored and stored.text, step.write.new

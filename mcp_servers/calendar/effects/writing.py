@@ -55,6 +55,9 @@ def apply(accounts: Accounts, scope: Scope, edit: Edit) -> Receipt:
 
 def check(accounts: Accounts, scope: Scope, edit: Edit) -> Receipt:
     steps = [Step(write, write.old) for write in edit.writes]
+    # The mails that follow, and the undo, need the numbers that `apply` would have told.
+    for step in steps:
+        _, step.revision = _revised(step.before, step.write.new, accounts.me(step.write.account))
     return read_back(
         accounts, scope, edit, steps, "failed", "It was interrupted; ask for it again."
     )

@@ -10,7 +10,7 @@ from capabilities.errors import EquerryError
 from capabilities.facts import Item
 from capabilities.records import Record
 from capabilities.text import count
-from mcp_servers.kit import parts
+from mcp_servers.kit import parts, room
 from mcp_servers.kit.headers import Headers
 from mcp_servers.kit.index import short_id
 from mcp_servers.mail.index import messages
@@ -105,6 +105,9 @@ class Attempt:
             try:
                 look()
                 return
+            except room.DiskFull:
+                # The gate checks once there is room.
+                raise
             except EquerryError as error:
                 asked = error.seconds if isinstance(error, Throttled) else 0
                 if pause is None or asked > _PATIENCE_SECONDS:

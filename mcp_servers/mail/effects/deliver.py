@@ -8,6 +8,7 @@ from email.utils import format_datetime
 
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
+from mcp_servers.kit import tickets
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import drafts
@@ -69,6 +70,7 @@ def send(account: Account, part: Part, frozen: bytes, now: datetime) -> Receipt:
             return _refused(", ".join(refused), *replies[refused[0]])
         if smtp.sock:
             smtp.sock.settimeout(_ACCEPTING_SECONDS)
+        tickets.use()
         try:
             code, reply = smtp.data(message)
         except smtplib.SMTPDataError as error:
@@ -76,20 +78,27 @@ def send(account: Account, part: Part, frozen: bytes, now: datetime) -> Receipt:
         except OSError:
             # The server may have taken the message and lost only its reply (RFC 1047).
             code = -1
+        unfiled = " No copy could be filed in Sent." * account.settings.sent_copy
+        if code == 250:
+            tickets.note(_sent(part, accepted, refused, unfiled))
     if code < 0:
         return check(account, part)
     if code != 250:
         return _refused("the message", code, reply)
-    text = f"Sent “{part.payload['subject']}” to {', '.join(accepted)}."
-    if refused:
-        text += f" The server refused {', '.join(refused)}; check those addresses."
     try:
         account.follower.run(lambda sync: _file_copy(account, sync, part.target, message))
     except Exception:
-        text += " No copy could be filed in Sent." * account.settings.sent_copy
+        return _sent(part, accepted, refused, unfiled)
+    return _sent(part, accepted, refused, "")
+
+
+def _sent(part: Part, accepted: list[str], refused: list[str], remark: str) -> Receipt:
+    text = f"Sent “{part.payload['subject']}” to {', '.join(accepted)}."
+    if refused:
+        text += f" The server refused {', '.join(refused)}; check those addresses."
     return Receipt(
         status="partial" if refused else "done",
-        text=text,
+        text=text + remark,
         output={"message_id": part.target, "accepted": accepted, "refused": refused},
     )
 
@@ -99,11 +108,16 @@ def check(account: Account, part: Part) -> Receipt:
 
     def holder(sync: Sync) -> str | None:
         folder = drafts.special_folder(account, sync, "sent", make=False)
+        if folder:
+            sync.store.tidy(folder)
         return folder if drafts.held(sync, folder, part.target) else None
 
     recipients = ", ".join(part.recipients)
     with suppress(EquerryError):
         if folder := account.follower.run(holder):
+            # The copy does not say which recipients the server refused.
+            if (noted := tickets.noted()) and noted.status == "partial":
+                return _sent(part, noted.output["accepted"], noted.output["refused"], "")
             text = f"Sent “{part.payload['subject']}” to {recipients}: its copy is in {folder}."
             return Receipt(status="done", text=text, output={"message_id": part.target})
     return Receipt(status="unknown", text=_UNSURE.format(recipients))

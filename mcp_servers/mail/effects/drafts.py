@@ -43,6 +43,8 @@ def held(sync: Sync, folder: str | None, message_id: str) -> list[str]:
 def settle(account: Account, blobs: Blobs, part: Part, sync: Sync, *, act: bool) -> Receipt:
     saving, attempt, store = part.action == "draft", bulk.Attempt(), sync.store
     folder = special_folder(account, sync, "drafts", make=act and saving)
+    if folder and not act:
+        store.tidy(folder)
     ids = held(sync, folder, part.target)
     if act and folder and saving and not ids:
         data = blobs.get(part.payload["blob"])

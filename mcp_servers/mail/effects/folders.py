@@ -20,6 +20,8 @@ def settle(account: Account, part: Part, sync: Sync, *, act: bool) -> Receipt:
         return account.mailbox.has(name) is wanted
 
     sync.list_folders()
+    if not act:
+        sync.store.tidy(name)
     if act and as_wanted():
         state = "there" if wanted else "gone"
         return Receipt(status="done", text=f"The folder {one_line(name)} was {state} already.")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 
 from capabilities.errors import EquerryError
-from mcp_servers.kit import mime, parts
+from mcp_servers.kit import mime, parts, room
 from mcp_servers.kit.headers import Person
 from mcp_servers.mail.index.mailbox import Mailbox
 from mcp_servers.mail.store.base import Fetched, Refused, Store, Throttled
@@ -147,6 +147,8 @@ class Sync:
         started = time.monotonic()
         try:
             self._fill(folder, keys)
+        except room.DiskFull:
+            raise
         except _FETCH_FAULTS as error:
             if isinstance(error, Throttled):
                 self._throttles += 1

@@ -70,6 +70,9 @@ class Store(ABC):
     def close(self) -> None:  # noqa: B027
         """Drop any connection. The next request makes a new one."""
 
+    def tidy(self, folder: str) -> None:  # noqa: B027 - a server does nothing by halves
+        """Clear away what an interrupted `append`, `create` or `delete_if_empty` has left."""
+
     def twins(self, folder: str, keys: Sequence[str]) -> dict[str, str]:
         """With `labels`, a name for each copy that the same message has under every label."""
         return {}

@@ -15,6 +15,7 @@ from pathlib import Path
 from imapclient import imap_utf7
 
 from capabilities.errors import EquerryError
+from mcp_servers.kit import room
 from mcp_servers.mail.store import base, roles
 from mcp_servers.mail.store.base import Fetched, Listed, Listing, Refused, Store
 from mcp_servers.mail.store.roles import Folder
@@ -123,14 +124,18 @@ class Maildir(Store):
         return path
 
     def create(self, folder: str) -> None:
-        dotted = "." + imap_utf7.encode(folder.replace("/", ".")).decode()
-        path = self._root / (dotted if self._dotted() else self.spelt(folder))
         with self._explained():
-            for box in _BOXES:
-                (path / box).mkdir(0o700, parents=True, exist_ok=True)
-            if self._dotted():
-                (path / "maildirfolder").touch()
+            self._furnish(self._new_path(folder))
         self.folders()
+
+    def tidy(self, folder: str) -> None:
+        if path := self._paths.get(folder):
+            with suppress(OSError):
+                self._furnish(path)
+                for draft in (path / "tmp").glob("*.equerry*"):
+                    draft.unlink()
+        else:
+            _clear(self._new_path(folder))
 
     def delete_if_empty(self, folder: str) -> None:
         path = self._path(folder)
@@ -140,10 +145,17 @@ class Maildir(Store):
                 return
             for box in boxes:
                 box.rmdir()
-        # Another program's own files may remain, and with no `cur` they make no folder.
-        with suppress(OSError):
-            (path / "maildirfolder").unlink(missing_ok=True)
-            path.rmdir()
+        _clear(path)
+
+    def _new_path(self, folder: str) -> Path:
+        dotted = "." + imap_utf7.encode(folder.replace("/", ".")).decode()
+        return self._root / (dotted if self._dotted() else self.spelt(folder))
+
+    def _furnish(self, path: Path) -> None:
+        for box in _BOXES:
+            (path / box).mkdir(0o700, parents=True, exist_ok=True)
+        if self._dotted() and path != self._root:
+            (path / "maildirfolder").touch()
 
     def _find(self, path: Path, depth: int) -> Iterator[tuple[str, Path]]:
         if (path / "cur").is_dir() or (path / "new").is_dir():
@@ -203,20 +215,35 @@ class Maildir(Store):
     def _deliver(self, message: bytes, file: Path) -> None:
         draft = file.parents[1] / "tmp" / file.name
         draft.parent.mkdir(exist_ok=True)
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as written:
-            written.write(message)
-            written.flush()
-            os.fsync(written.fileno())
-        draft.rename(file)
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as written:
+                written.write(message)
+                written.flush()
+                os.fsync(written.fileno())
+            draft.rename(file)
+        except OSError:
+            draft.unlink(missing_ok=True)
+            raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
+            if room.is_full(error):
+                raise Refused(room.DiskFull.at(self._root).message) from None
             raise Refused(
                 f"{self._root} cannot be used ({error.strerror}). Check its permissions and disk."
             ) from None
+
+
+def _clear(path: Path) -> None:
+    """Another program's own files may remain, and with no `cur` they make no folder."""
+    with suppress(OSError):
+        (path / "tmp").rmdir()
+    with suppress(OSError):
+        (path / "maildirfolder").unlink(missing_ok=True)
+        path.rmdir()
 
 
 def _split(name: str) -> tuple[str, str, str]:

@@ -1,0 +1,91 @@
+"""Forks daemons and servers from a process that has done their imports, and has set the traps.
+
+Imports are nine tenths of a restart. Nothing else is shared: each child runs its module's `main`.
+"""
+
+import fcntl
+import gc
+import importlib
+import marshal
+import os
+import pkgutil
+import runpy
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parents[3]
+
+
+@contextmanager
+def running(*under):
+    """Gives the folder to put on PYTHONPATH, which has the traps too, and as `root` the file
+    system that the children see. `under` is a command to run them all in."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        shutil.copy(Path(__file__).with_name("stand_in.py"), f"{folder}/sitecustomize.py")
+        line = [*under, sys.executable, "-m", __name__, folder]
+        with subprocess.Popen(line, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as it:
+            assert it.stdout.readline() == b"ready\n"
+            yield Path(folder)
+
+
+def serve(folder):
+    from tests.support.crashes import traps
+
+    for package in ("assistant", "mcp_servers"):
+        for module in pkgutil.walk_packages([str(ROOT / package)], f"{package}."):
+            if not any(word in module.name for word in ("__main__", "worker", "anthropic")):
+                importlib.import_module(module.name)
+    for name in ("anyio._backends._asyncio", "httpcore", "openai.resources", "tomlkit"):
+        importlib.import_module(name)
+    traps.install(folder)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(folder / "nursery"))
+        listener.listen(16)
+        (folder / "root").symlink_to(f"/proc/{os.getpid()}/root")
+        print("ready", flush=True)
+        while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+            with listener.accept()[0] as line:
+                if not os.fork():
+                    listener.close()
+                    try:
+                        _become(line)
+                    except Exception:
+                        traceback.print_exc()
+                    finally:
+                        os._exit(0)
+
+
+def _become(line):
+    request, descriptors, *_ = socket.recv_fds(line, 1 << 20, 4)
+    sys.argv, environment, folder = marshal.loads(request)
+    os.setsid()
+    os.chdir(folder)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for standard, given in enumerate(descriptors[:3]):
+        os.dup2(given, standard)
+        os.close(given)
+    os.environ.clear()
+    os.environ.update(environment)
+    if descriptors[3:]:
+        os.environ["EQUERRY_LIFELINE"] = str(descriptors[3])
+    # The kernel kills this process when the stand-in's end of the line closes.
+    fcntl.fcntl(line, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(line, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(line, fcntl.F_SETFL, os.O_ASYNC)
+    if "--detach" in sys.argv:
+        os.register_at_fork(after_in_child=line.close)
+    runpy.run_module(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))
