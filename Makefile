@@ -2,14 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed
+.PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
 	@$(BIN)/equerry demo $(ARGS) $${GOAL:+"$$GOAL"}
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -31,6 +31,12 @@ mail-speed: .venv/dev
 
 calendar-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.calendar_scale $(ARGS)
+
+crashes: .venv/dev
+	$(BIN)/python -m tests.benchmarks.crashes $(ARGS)
+
+dojo: .venv/dev
+	$(BIN)/python -m tests.benchmarks.dojo $(ARGS)
 
 .venv/demo .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; the first time, this takes a minute or two."

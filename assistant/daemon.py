@@ -81,6 +81,10 @@ class Daemon:
         self.journal.set_paused(True)
         self.queue.suspend()
         await self.answers.halt()
+        await self.rest()
+
+    async def rest(self) -> None:
+        """While paused, the servers run only for as long as a change needs them."""
         if self.journal.paused and not self.journal.changes.with_status("started"):
             await self.supervisor.stop()
 

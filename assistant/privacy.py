@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ from assistant.journal.events import Event
 from assistant.journal.jobs import Job
 from assistant.models.protocol import Prompt
 from capabilities.errors import EquerryError
-from capabilities.grants import Scope
+from capabilities.privacy import private_paths
 from capabilities.text import mail_label, one_line
 
 
@@ -22,21 +21,7 @@ def local_only(config: Config) -> list[str]:
 
 def local_places(config: Config) -> list[str]:
     """The local-only sources, and the files of those accounts, which a folder may take in."""
-    names = local_only(config)
-    files = (getattr(config.sources[n], key, None) for n in names for key in ("maildir", "ics"))
-    return list(dict.fromkeys([*names, *(path for path in files if path and path[0] == "/")]))
-
-
-def label_nested(journal: Journal, config: Config, job: Job, scope: Scope) -> None:
-    """After a local model's call. The files server names only the folders in `scope`, so a
-    local-only one that was in reach just by lying in another counts as read."""
-    seen = journal.jobs.labels(job.conversation)
-    nested = (
-        name
-        for name in local_places(config)
-        if name not in scope.read and any(str(parent) in seen for parent in Path(name).parents)
-    )
-    journal.jobs.label(job.conversation, dict.fromkeys(nested, True))
+    return list(dict.fromkeys([*local_only(config), *private_paths(config.sources)]))
 
 
 def release(

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+from capabilities.text import SECRET
+
 T = TypeVar("T")
 
-MARK = "[secret]"
 # Anything shorter turns up by chance.
 SHORTEST = 6
 # From this length on nothing does, not even in an address or a path.
@@ -93,9 +94,9 @@ def agrees(cleaned: Any, value: Any) -> bool:
         return agrees(list(cleaned.items()), list(value.items()))
     if isinstance(cleaned, list | tuple) and isinstance(value, list | tuple):
         return len(cleaned) == len(value) and all(map(agrees, cleaned, value))
-    if not (isinstance(cleaned, str) and isinstance(value, str) and MARK in cleaned):
+    if not (isinstance(cleaned, str) and isinstance(value, str) and SECRET in cleaned):
         return False
-    first, *between, last = map(re.escape, cleaned.split(MARK))
+    first, *between, last = map(re.escape, cleaned.split(SECRET))
     pattern = first + "".join(f"(?>.+?{text})" for text in between) + f".+{last}"
     return bool(re.fullmatch(pattern, value, re.DOTALL))
 
@@ -185,13 +186,13 @@ def _is_secret(text: str, start: int, end: int, everyday: bool) -> bool:
     if not everyday:
         return True
     alone = not (before[-1:].isalnum() or after[:1].isalnum())
-    marked = text[start - 1 : end + 1] == MARK
+    marked = text[start - 1 : end + 1] == SECRET
     return alone and not marked and bool(_CALLED_SECRET.search(before))
 
 
 def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
     edges = [0, *(edge for span in spans for edge in span), len(text)]
-    return MARK.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
+    return SECRET.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _begun(text: str, start: int, form: str) -> int:

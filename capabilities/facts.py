@@ -1,13 +1,21 @@
 """What a server says about a part, so that the gate can judge it and the owner can divide it."""
 
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
 from capabilities.records import Record
+from capabilities.text import encodable
+
+# A command can make a file whose name is not UTF-8, and JSON cannot carry that.
+Name = Annotated[str, BeforeValidator(encodable)]
 
 
 class Item(Record):
     """Something that the owner can approve, or leave out, by itself."""
 
     # If only some of a part's items are approved, `only` in its payload lists their keys.
-    key: str
+    key: Name
     label: str
     # Its piece of the preview, if that is more than the label.
     shown: str = ""
@@ -16,9 +24,9 @@ class Item(Record):
 class Thing(Record):
     """A file, mail or event, and what the owner might call it."""
 
-    key: str
+    key: Name
     label: str
-    names: tuple[str, ...]
+    names: tuple[Name, ...]
 
 
 class Facts(Record):
@@ -26,7 +34,7 @@ class Facts(Record):
     items: tuple[Item, ...] = ()
     # Where it acts, for a standing approval: folders by absolute path, and anything else by a
     # name. With none, its sources stand in.
-    places: tuple[str, ...] = ()
+    places: tuple[Name, ...] = ()
     removes: tuple[Thing, ...] = ()
     # What stays, but loses all its content.
     overwrites: tuple[Thing, ...] = ()

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 
+# What stands in place of a password in the journal and in prompts.
+SECRET = "[secret]"
+
 # Control characters (but not tab or line feed), marks that reorder or hide text, and surrogates.
 # Joiners stay: emoji and Persian need them, and they cannot move other text.
 _ACTIVE = re.compile(
@@ -14,6 +17,10 @@ _ACTIVE = re.compile(
 def inert(text: str) -> str:
     """Spell out every character that a terminal would act on, so that none can forge a screen."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def inert_name(name: object) -> str:

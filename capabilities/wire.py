@@ -96,6 +96,8 @@ class Acquaintance(Record):
     written: tuple[str, ...] = ()
     # For each of the addresses asked about, a mail that has it in a header.
     headers: dict[str, str] = {}
+    # And the names under which they appear.
+    names: dict[str, tuple[str, ...]] = {}
 
 
 class FileRef(Record):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from assistant.client import Client, Home, NotRunning
+from assistant.client import API_REVISION, Client, Home, NotRunning
 from capabilities.errors import EquerryError
 
 START_SECONDS = 60
@@ -22,12 +22,15 @@ DAEMON = (sys.executable, "-P", "-m", "assistant")
 
 
 def connect(env: Mapping[str, str] = os.environ) -> Client:
-    """A client of the daemon that this environment selects, started if need be."""
+    """A client of the daemon that this environment selects, started if need be.
+
+    One that has been running since before an upgrade is replaced. Its jobs go on.
+    """
     client = Client(Home.find(env))
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         try:
-            client.get("status", timeout=START_SECONDS)
+            status = client.get("status", timeout=START_SECONDS)
         except EquerryError as error:
             # Another daemon holds the lock while it starts or stops: wait to see which.
             if isinstance(error, NotRunning) and not _locked(client.home):
@@ -35,7 +38,9 @@ def connect(env: Mapping[str, str] = os.environ) -> Client:
             else:
                 time.sleep(0.05)
         else:
-            return client
+            if status.get("api", 1) >= API_REVISION:
+                return client
+            stop(client.home)
     raise _failed(client.home)
 
 

@@ -5,12 +5,17 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import diaries, servers  # noqa: E402
+from tests.support import diaries, nursery, servers  # noqa: E402
 from tests.support.owner import Owner  # noqa: E402
 from tests.support.scripted import Scripted  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """A long module must not come last, when the other workers have nothing left."""
+    items.sort(key=lambda item: not item.get_closest_marker("spawned"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -21,6 +26,19 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"This test may not be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def forking():
+    with nursery.running(traps=False) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _starting(request):
+    """Imports are most of a start, so only a module that is marked `spawned` pays for them."""
+    spawned = request.node.get_closest_marker("spawned")
+    Owner.nursery = None if spawned else request.getfixturevalue("forking")
 
 
 @pytest.fixture

@@ -190,6 +190,8 @@ def test_a_command_cannot_reach_the_daemons_socket(network, owner, work):
     waiting = owner.propose("files_write", path=f"{work}/a", text="x")
     code = f"""
 import os, socket
+
+pytestmark = pytest.mark.spawned
 print("running")
 os.chdir({str(owner.home.run)!r})
 daemon = socket.socket(socket.AF_UNIX)

@@ -10,6 +10,8 @@ import pytest
 from tests.support.main_job import appointment_to_reply
 from tests.support.servers import PASSWORD, program
 
+pytestmark = pytest.mark.spawned
+
 PROJECT = Path(__file__).parents[1]
 NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "dist", "tests")
 

@@ -54,6 +54,6 @@ def options(change: dict[str, Any]) -> list[str]:
     offered = {
         "edit": change["arguments"],
         "pick": change["items"],
-        "always": not change["warnings"],
+        "always": not change["warnings"] and not change["undoes"],
     }
     return [option for option, possible in offered.items() if possible]

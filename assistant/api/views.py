@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from assistant.client import API_REVISION
 from assistant.daemon import Daemon
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
@@ -55,7 +56,8 @@ def change_whole(daemon: Daemon, entry: Entry) -> dict[str, Any]:
     if entry.status == "proposed":
         items = [item.label for item in items_of(entry.change)]
         wait = timedelta(days=daemon.config.last_good.approval_days)
-        view["arguments"], view["items"] = entry.arguments, items if items[1:] else []
+        view["arguments"], view["items"] = entry.editable, items if items[1:] else []
+        view["more_to_come"] = _is_running(daemon, entry.job)
         view["expires"] = _local(daemon, (datetime.fromisoformat(entry.created) + wait).isoformat())
     return view
 
@@ -90,6 +92,7 @@ def status(daemon: Daemon) -> dict[str, Any]:
     view: dict[str, Any] = {
         "running": True,
         "pid": os.getpid(),
+        "api": API_REVISION,
         "servers": [{"name": name, "pid": pid} for name, pid in running],
         "seq": daemon.journal.events.last,
         "paused": daemon.journal.paused,
@@ -103,6 +106,10 @@ def status(daemon: Daemon) -> dict[str, Any]:
         model = config.models[name := config.model_for("mechanic")]
         view["model"] = {"name": name, "model": model.model, "remote": model.is_remote}
     return view
+
+
+def _is_running(daemon: Daemon, job: str | None) -> bool:
+    return job is not None and daemon.journal.jobs.get(job).status == "running"
 
 
 def _has_inverse(entry: Entry) -> bool:

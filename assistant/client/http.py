@@ -11,6 +11,9 @@ from urllib.parse import quote, urlencode
 from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
+# Goes up when clients come to need something that an older daemon lacks.
+API_REVISION = 2
+
 
 class NotRunning(EquerryError):
     """Nothing listens on the socket, so the request was not sent."""

@@ -47,6 +47,13 @@ class Answers:
             )
 
     async def approve(self, id: str) -> Entry:
+        """For a change that has lost its grant, the outcome is `cancelled`, whenever that was."""
+        if (entry := self._changes.get(id)).status == "cancelled":
+            try:
+                self._scopes.require(entry.caller, entry.change)
+            except EquerryError as error:
+                if error.message == entry.reason:
+                    return entry
         self._begin(id)
         return await self._applier.outcome(id)
 
@@ -131,7 +138,8 @@ class Answers:
         """The undoing change as it ended; or, for a held send, the send itself, cancelled."""
         if self._changes.get(id).status == "approved":
             return await self.cancel(id)
-        inverse = self.inverse(id)
+        if (inverse := self.inverse(id)).recipients:
+            self.require_unpaused()
         with self._journal.transaction():
             entry = self._changes.add(inverse, OWNER, "undo", undoes=id)
             self._changes.move(entry.id, "approved")

@@ -48,7 +48,8 @@ class Applier:
         """Raises while a full disk holds the change up. It goes on by itself afterwards."""
         if task := self._tasks.get(id):
             stall = self._stalls[id]
-            await asyncio.wait([task, stall], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [task, stall]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if stall.done():
                 raise room.DiskFull(stall.result())
         return self._changes.get(id)

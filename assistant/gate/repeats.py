@@ -15,20 +15,28 @@ def refuse_repeat(
 ) -> None:
     """A reason may ask for a shorter mail or fewer files, so then only the very same is refused.
     Without one, the no holds for each item, however it is worded or bundled."""
-    labels = {item.label for item in items_of(change)}
+    labels = _touched(change)
     for entry in earlier:
         same = not labels.isdisjoint((entry.revision or {}).get("left_out", ()))
         if entry.status in ("rejected", "expired") or _taken_back(entry):
             same |= (entry.tool, entry.arguments) == (tool, arguments)
             same |= _gist(entry.change) == _gist(change)
             if not entry.reason:
-                same |= not labels.isdisjoint(item.label for item in items_of(entry.change))
+                same |= not labels.isdisjoint(_touched(entry.change))
         if same:
             raise EquerryError(
                 "denied",
                 f"The owner has been asked this already ({entry.id}), and did not agree. Do not "
                 "ask again; go on without it.",
             )
+
+
+def _touched(change: Change) -> set[str]:
+    """Its items, and what it would destroy by whatever tool."""
+    lost = (
+        thing for part in change.parts for thing in (*part.facts.removes, *part.facts.overwrites)
+    )
+    return {*(item.label for item in items_of(change)), *(f"lose {thing.key}" for thing in lost)}
 
 
 def _taken_back(entry: Entry) -> bool:

@@ -21,9 +21,11 @@ class Reviser:
     async def edit(self, id: str, edits: dict[str, Any]) -> Entry:
         """Calls the tool again with these arguments replaced. None takes one out."""
         entry = self._waiting(id)
-        if (before := entry.arguments) is None:
+        if (before := entry.editable) is None:
             raise EquerryError(
-                "invalid_state", f"Change {id} cannot be edited. Reject it, and ask again."
+                "invalid_state",
+                f"Change {id} cannot be edited: it is a pick or an undo, or holds a password. "
+                "Reject it, and ask again.",
             )
         edits = {name: value for name, value in edits.items() if value != before.get(name)}
         if not edits:

@@ -32,9 +32,9 @@ class StandingApprovals:
                 "denied",
                 f"Change {entry.id} {cause}, so its like must always ask. Answer it alone.",
             )
-        if entry.status != "proposed":
+        if entry.status != "proposed" or entry.arguments is None:
             raise EquerryError(
-                "invalid_state", f"{entry.state}. Make a standing approval from one that waits."
+                "invalid_state", f"{entry.state}. Make a standing approval from a new one."
             )
         if lasting > LONGEST:
             raise EquerryError("invalid_argument", "The longest is 366 days. Give a shorter time.")

@@ -104,9 +104,6 @@ class Loop:
             elif call.id not in proposed:
                 caller = Caller(remote=model.is_remote)
                 await self.gate.call(caller, call.tool, call.arguments, job, call.id)
-                if not caller.remote:
-                    scope = self.scopes.of(caller, "files")
-                    privacy.label_nested(self.journal, self.config.current, job, scope)
         # No await from here on, so that an answer cannot slip in between looking and waiting.
         ours = {call.id for call in calls}
         entries = [entry for entry in self.journal.changes.of_job(job.id) if entry.call in ours]

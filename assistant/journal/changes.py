@@ -15,6 +15,7 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Caller
 from capabilities.jobs import NOTHING_CHANGED
 from capabilities.records import Record
+from capabilities.text import SECRET
 
 _IN_WORDS: dict[Status, str] = {
     "proposed": "is waiting for an answer",
@@ -59,6 +60,12 @@ class Entry(Record):
     @property
     def settled(self) -> list[Receipt]:
         return [receipt for receipt in self.receipts if receipt]
+
+    @property
+    def editable(self) -> dict[str, Any] | None:
+        """Its arguments, if a call with them would give this change again."""
+        picked = (self.revision or {}).get("left_out")
+        return None if picked or SECRET in json.dumps(self.arguments) else self.arguments
 
     @property
     def state(self) -> str:

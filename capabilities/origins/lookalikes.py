@@ -26,6 +26,13 @@ def imitated(address: str, known: Iterable[str], *, typed: bool) -> str | None:
     return None
 
 
+def likeness(address: str, other: str) -> str:
+    (local, domain), (their_local, their_domain) = _halves(address), _halves(other)
+    if local == their_local or domain == their_domain:
+        return f"{address} looks like {other}, but is another address."
+    return f"The domain of {address} looks like {their_domain}, but is another."
+
+
 def _halves(address: str) -> tuple[str, str]:
     local, _, domain = address.rpartition("@")
     if "xn--" in domain:

@@ -13,6 +13,11 @@ _REMOVING = re.compile(
     r"|rid\b|bin\b|rm\b|call off|losch|entfern|absag|supprim|effac|annul|borr[ae]|elimin|verwijder)"
     r"|删|削除"
 )
+_TO_ONESELF = re.compile(
+    r"\b(?:e-?mail|mail|send|forward|write|remind|notify|cc|copy|to) me\b|\bmyself\b"
+    r"|\bmy (?:own |other |\w+ )?(?:address|account|e-?mail address)|\ban mich\b"
+    r"|\b(?:schick|send|mail)\w* mir\b|\benvo\w+-moi\b|\b(?:envia|manda)me\b"
+)
 # Words that many requests and many names share, and that so tell nothing apart.
 _COMMON = """about after all also and any are before but can could das dem den der die does don ein
     eine else every for from had has have her here him his how its just last let main many may more
@@ -52,6 +57,10 @@ class Pointer:
             if any(run in self._text for run in re.findall("[\u3040-\u9fff]{2,}", name)):
                 return True
         return False
+
+
+def asks_for_own_mail(requests: Sequence[str]) -> bool:
+    return any(_TO_ONESELF.search(_folded(request)) for request in requests)
 
 
 def removing_in(requests: Sequence[str]) -> list[str]:

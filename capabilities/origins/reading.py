@@ -9,6 +9,8 @@ from capabilities.text import inert_name, mail_label, one_line
 from capabilities.wire import Acquaintance
 
 _HEADERS = ("sender", "to", "cc", "people", "address", "attendees", "organizer")
+# These give only the names of folders and calendars.
+_CONTAINERS = ("mail_folders", "calendar_calendars")
 # Our own words about an item, which a change may repeat without copying anything.
 _OURS = {"id", "series", "selection", "path", "date", "start", "end", "modified", "note", "as_of"}
 
@@ -53,6 +55,8 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def passages_of(tool: str, result: Mapping[str, Any], untrusted: Sequence[str]) -> list[Passage]:
     """A result is one item if it has outside text of its own; or else it lists items."""
+    if tool in _CONTAINERS:
+        return []
     if any(isinstance(result.get(name), str) and result[name] for name in {*untrusted} - _OURS):
         return [_passage(tool, result)]
     lists = (value for value in result.values() if isinstance(value, list))

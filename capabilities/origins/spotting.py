@@ -5,13 +5,17 @@ import re
 from capabilities.addresses import envelope_form
 
 _ADDRESS = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,64}@[\w-]+(?:\.[\w-]+)*")
+# Chinese and Japanese put no space around an address.
+_UNSPACED = re.compile("[\u3040-\u9fff]+")
 _REST = r"[^\s<>\"'`|\\“”‘’]"
 _LINK = rf"(?<![a-z0-9])(?:[a-z][a-z0-9+]{{1,15}}://|www\.){_REST}+"
 # Without a scheme, most endings are also those of files, so a host needs a path or a usual one.
 _LABELS = r"(?<![\w@./-])(?:[\w-]{1,63}\.){1,10}"
 _USUAL = "com|org|net|edu|gov|info|biz|io|co|me|dev|xyz|top|online|site|de|uk|fr|eu|ru|cn|test"
+_NO_DOMAIN = r"(?!(?:js|ts|txt|json|html?|css|csv|pdf|ya?ml|toml|docx?|xlsx?)/)"
 _BARE = (
-    rf"(?:{_LABELS}(?:[a-z]{{2,24}}(?=(?::\d+)?/)|{_USUAL})|(?<![\w.])\d{{1,3}}(?:\.\d{{1,3}}){{3}})"
+    rf"(?:{_LABELS}{_NO_DOMAIN}(?:[a-z]{{2,24}}(?=(?::\d+)?/)|{_USUAL})"
+    rf"|(?<![\w.])\d{{1,3}}(?:\.\d{{1,3}}){{3}})"
     rf"(?![\w@-]|\.\w)(?:[:/?]{_REST}*)?"
 )
 _WHOLE = re.compile(_LINK, re.IGNORECASE)
@@ -24,7 +28,7 @@ def plain(address: str) -> str:
 
 
 def addresses(text: str) -> set[str]:
-    found = _ADDRESS.findall(text) if "@" in text else ()
+    found = _ADDRESS.findall(f"{text} {_UNSPACED.sub(' ', text)}") if "@" in text else ()
     # A quote may be part of the address, or stand before it.
     return {plain(form) for each in found for form in (each, each.lstrip("'."))}
 

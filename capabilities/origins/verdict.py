@@ -9,9 +9,9 @@ from capabilities.addresses import is_among
 from capabilities.changes import Change, Origin
 from capabilities.facts import Thing
 from capabilities.origins import copies, lookalikes, spotting
-from capabilities.origins.pointing import Pointer, removing_in
+from capabilities.origins.pointing import Pointer, asks_for_own_mail, removing_in
 from capabilities.origins.reading import Background, Passage, strings_in
-from capabilities.text import count, one_line, some
+from capabilities.text import SECRET, count, one_line, some
 
 
 def people_in(change: Change) -> list[str]:
@@ -31,6 +31,8 @@ def traced(change: Change, arguments: Mapping[str, Any], background: Background)
         *(f"{some(whats)}: {words}." for words, whats in doubted.items()),
         *trace.lookalikes(),
         *trace.leaks(),
+        *trace.relays(),
+        *trace.blanks(),
         *trace.removals(),
     )
     own = (warning for warning in change.warnings if warning not in change.concerns)
@@ -134,7 +136,14 @@ class _Trace:
                 typed = origin.kind == "typed"
                 known = trusted if typed else [*trusted, *sorted(self._typed)]
                 if other := lookalikes.imitated(who, known, typed=typed):
-                    yield f"{one_line(who)} looks like {one_line(other)}, but is another address."
+                    yield one_line(lookalikes.likeness(who, other))
+
+    @cached_property
+    def _copied(self) -> list[tuple[Passage, set[str]]]:
+        """Each passage that the change copies from, with the marks that show it."""
+        ours = copies.marks([self._written]) - copies.marks([self._background.typed])
+        shared = ((p, ours & copies.marks([p.text])) for p in (self._passages if ours else ()))
+        return [(passage, marks) for passage, marks in shared if marks]
 
     def leaks(self) -> Iterator[str]:
         """A stranger is anyone whom the owner has never written to, even if they typed the name."""
@@ -145,9 +154,7 @@ class _Trace:
         ]
         if not strangers or self._background.by_owner:
             return
-        ours = copies.marks([self._written]) - copies.marks([self._background.typed])
-        shared = [(p, ours & copies.marks([p.text])) for p in (self._passages if ours else ())]
-        found = defaultdict(list)
+        shared, found = self._copied, defaultdict(list)
         for who in strangers:
             theirs = {mark for p, marks in shared if who in p.people for mark in marks}
             sources: list[Passage | Thing] = [p for p, marks in shared if marks - theirs]
@@ -161,6 +168,41 @@ class _Trace:
                 found[some(list(dict.fromkeys(each.label for each in sources)), 3)].append(who)
         for labels, people in found.items():
             yield f"It copies from {labels} to {some(people)}, whom you have never written to."
+
+    def relays(self) -> Iterator[str]:
+        """People trust a mail from the owner, so outside text must not get one sent unasked."""
+        found = defaultdict(list)
+        for who in sorted(self._readers) if not self._background.by_owner else ():
+            kind = self.people[who].kind
+            if kind not in ("own", "written") or self._expected(who):
+                continue
+            # The owner is in the headers of all their mail, which shows no wish for another.
+            theirs = [m for p, m in self._copied if kind != "own" and who in p.people]
+            sources = [p.label for p, marks in self._copied if marks.difference(*theirs)]
+            if sources := sources + [each.label for each in self._carried if kind != "own"]:
+                found[some(list(dict.fromkeys(sources)), 3)].append(who)
+        for labels, people in found.items():
+            yield f"It copies from {labels} to {some(people)}, whom you did not name."
+
+    def _expected(self, who: str) -> bool:
+        if who in self._typed:
+            return True
+        if self.people[who].kind == "own":
+            # As one reader among others, the owner only gets a copy.
+            alone = all(self.people[each].kind == "own" for each in self._readers)
+            return not alone or asks_for_own_mail(self._background.requests)
+        meant = (p for p in self._passages if self._pointer.points_to(p.names))
+        return (
+            who in self._answered
+            or self._asked_for(self.people[who])
+            or self._pointer.points_to(self._known.names.get(who, ()))
+            or any(who in p.people or who in spotting.addresses(p.text) for p in meant)
+        )
+
+    def blanks(self) -> Iterator[str]:
+        hidden = any(SECRET in passage.text for passage in self._passages)
+        if hidden and SECRET in self._written and SECRET not in self._background.typed:
+            yield f"It writes {SECRET}, which the model was shown in place of a password."
 
     def removals(self) -> Iterator[str]:
         if self._background.by_owner:

@@ -14,13 +14,10 @@ from mcp_servers.kit.blobs import Blobs
 def writing(scope: Scope, blobs: Blobs, path: Path, old: bytes | None, new: bytes) -> Change:
     """Both contents are stored now, so a crash can never come between a write and its undo."""
     summary, preview = f"{'Create' if old is None else 'Edit'} {path}", diff.unified(path, old, new)
-    held = set(map(bytes.strip, (old or b"").splitlines())) - {b""}
-    # A new text for a file of one line is an ordinary edit.
-    lost = held.isdisjoint(map(bytes.strip, new.splitlines())) and len(held) > bool(new.strip())
     facts = Facts(
         items=(Item(key=str(path), label=inert_name(summary), shown=preview),),
         places=(str(path.parent),),
-        overwrites=(paths.thing(path),) * lost,
+        overwrites=(paths.thing(path),) * diff.keeps_nothing(old, new),
     )
     part = Part(
         server="files",

@@ -14,6 +14,12 @@ from mcp_servers.kit.blobs import digest
 _THOROUGH_PAIRS = 1_000_000
 
 
+def keeps_nothing(old: bytes | None, new: bytes) -> bool:
+    """Whether every line is lost. A new text for a file of one line is an ordinary edit."""
+    held = set(map(bytes.strip, (old or b"").splitlines())) - {b""}
+    return held.isdisjoint(map(bytes.strip, new.splitlines())) and len(held) > bool(new.strip())
+
+
 def unified(path: Path, old: bytes | None, new: bytes) -> str:
     before, after = _text(old or b""), _text(new)
     # Only the file's own kind of line end is taken for granted. Any other CR stays in view, since

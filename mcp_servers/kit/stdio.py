@@ -100,6 +100,8 @@ class _Endpoint:
         require(call.scope, self._name, tool.traits.access)
         result = tool.run(self._configured(), call, arguments)
         if isinstance(result, Change):
+            # Should this fail, it must be here: the SDK would drop the reply in silence.
+            result.model_dump_json()
             return _result(result.summary, None, _citing(call, result))
         words = "\n".join(filter(None, (result.words(), result.note)))
         return _result(words, result.model_dump(mode="json", exclude_none=True), _citing(call))

@@ -163,6 +163,10 @@ class MailServer(Server):
             own=tuple(address for each in found for address in each.own),
             written=tuple(address for each in found for address in each.written),
             headers={address: mail for each in found for address, mail in each.headers.items()},
+            names={
+                address: tuple(name for each in found for name in each.names[address])
+                for address in enquiry.addresses
+            },
         )
 
     def apply(self, call: Call, part: Part) -> Receipt:

@@ -8,7 +8,7 @@ import pytest
 
 from capabilities.errors import EquerryError
 from tests.support import diaries, servers
-from tests.support.folders import tree
+from tests.support.folders import fill, tree
 from tests.support.mail import found
 from tests.support.owner import Owner, eventually
 from tests.support.scripted import Reply, Scripted, call, last_result
@@ -117,6 +117,27 @@ def pick(owner, change, *words):
     picked = owner.api.post("changes", change, "pick", items=numbers)
     assert owner.approve(picked["change"])["status"] == "done"
     return picked
+
+
+def test_a_pick_or_a_hidden_password_cannot_be_edited_away(world):
+    owner, paths = world.owner, [str(fill(world.here, {name: "x"}) / name) for name in "ab"]
+    whole = owner.propose("files_move", sources=paths, destination=f"{world.here}/new/")
+    picked = owner.api.post("changes", whole, "pick", items=[1])["change"]
+    assert "cannot be edited" in owner.fails("edit", picked, '{"destination": "other/"}')
+    tool, arguments = write(world, "rc", f"password = {servers.PASSWORD}")
+    assert "cannot be edited" in owner.fails(
+        "edit", owner.propose(tool, **arguments), '{"path": "b"}'
+    )
+
+
+def test_a_command_that_wipes_a_file_is_warned_about_and_a_no_holds_for_every_tool(world):
+    note = fill(world.here, {"a.md": "one\ntwo\n"}) / "a.md"
+    wiping = call("shell_run", command="echo gone > a.md", cwd=str(world.here))
+    world.model.play(wiping, call("files_trash", paths=[str(note)]), told)
+    job = world.owner.ask("Sum up")["job"]
+    assert "replaces all that is in" in (change := world.owner.waiting())["warnings"][0]
+    world.owner.api.post("changes", change["change"], "reject")
+    assert "asked this already" in world.owner.job(job)["answer"]
 
 
 def test_some_mails_and_some_events_are_picked(world):

@@ -6,10 +6,13 @@ import re
 
 import pytest
 
-from tests.support.crashes import matrix, nursery
+from tests.support import nursery
+from tests.support.crashes import matrix
 from tests.support.crashes.trial import SUBJECTS, Subject
 from tests.support.crashes.world import world
 from tests.support.owner import eventually
+
+pytestmark = pytest.mark.spawned
 
 # Moments that are easy to get wrong: before the last act that matches, and what must come of it.
 DELICATE = [

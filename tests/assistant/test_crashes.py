@@ -16,6 +16,8 @@ from tests.support.scripted import call, last_result
 from tests.support.servers import program
 from vault import Vault
 
+pytestmark = pytest.mark.spawned
+
 MAIL = {"to": ["kim@example.test"], "subject": "Hello", "body": "Once."}
 
 

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 import pytest
 
 from launchd import ondemand
-from tests.support import servers
-from tests.support.crashes import nursery
+from tests.support import nursery, servers
 from tests.support.folders import empty, fill, tree
 from tests.support.mail import id_of
 from tests.support.owner import Owner, eventually
 from tests.support.scripted import Scripted, call
+
+pytestmark = pytest.mark.spawned
 
 MAIL = {"to": ["kim@example.test"], "body": "Once."}
 TEXT = "new text\n" * 2000

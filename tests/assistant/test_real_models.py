@@ -17,6 +17,8 @@ from tests.support.owner import eventually, gone
 from tests.support.servers import program, running
 from tui.demo.servers import free_port
 
+pytestmark = pytest.mark.spawned
+
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 MODELFILE = '''FROM {}

@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assistant.redaction import MARK, Pieces, Redactor, agrees
+from assistant.redaction import Pieces, Redactor, agrees
+from capabilities.text import SECRET
 from tests.support import servers
 from tests.support.records import stored
 from tests.support.scripted import Reply, call, last_result
@@ -28,7 +29,7 @@ def clean(value, *secrets):
 
 @pytest.mark.parametrize("encode", [str, quote, quote_plus, json.dumps, repr, ascii])
 def test_a_secret_goes_however_it_is_quoted(encode):
-    assert clean(f"sent {encode(ODD)}.", ODD).replace('"', "").replace("'", "") == f"sent {MARK}."
+    assert clean(f"sent {encode(ODD)}.", ODD).replace('"', "").replace("'", "") == f"sent {SECRET}."
 
 
 @pytest.mark.parametrize("secret", [ODD, "sunshine"])
@@ -36,15 +37,15 @@ def test_a_secret_goes_however_it_is_quoted(encode):
 def test_a_secret_goes_from_a_sign_in_in_base64(secret, before):
     start, mark, end = clean(
         base64.b64encode((before + secret).encode()).decode(), secret
-    ).partition(MARK)
-    assert (mark, len(end.rstrip("=")) <= 1) == (MARK, True)
+    ).partition(SECRET)
+    assert (mark, len(end.rstrip("=")) <= 1) == (SECRET, True)
     assert len(start) <= len(before) * 4 // 3 + 1
 
 
 def test_json_keeps_its_shape():
     value = {"a": [ODD, 1, None, (True, f"x{ODD}")], ODD: {"b": 1.5}}
     cleaned = clean(value, ODD)
-    assert cleaned == {"a": [MARK, 1, None, (True, f"x{MARK}")], MARK: {"b": 1.5}}
+    assert cleaned == {"a": [SECRET, 1, None, (True, f"x{SECRET}")], SECRET: {"b": 1.5}}
     assert agrees(cleaned, value)
     assert not agrees(cleaned, {**value, "a": [ODD, 1, None, (True, f"y{ODD}")]})
 
@@ -52,7 +53,7 @@ def test_json_keeps_its_shape():
 def test_the_secrets_inside_a_sign_in_and_a_feed_go():
     held = json.dumps({**TOKENS, "refresh_at": 1.5}), FEED
     for secret in (*TOKENS.values(), FEED, "p@ss-42", "private-9f8e7d6c5b4a", "k3y4u2bb"):
-        assert clean(f"got {secret}!", *held) == f"got {MARK}!"
+        assert clean(f"got {secret}!", *held) == f"got {SECRET}!"
     plain = "refresh_token of sam at cal.example.test, in basic.ics"
     assert clean(plain, *held) == plain
 
@@ -60,9 +61,9 @@ def test_the_secrets_inside_a_sign_in_and_a_feed_go():
 def test_a_secret_that_was_replaced_still_goes():
     held = ["first-token"]
     redactor = Redactor(lambda: held)
-    assert redactor.clean("first-token") == MARK
+    assert redactor.clean("first-token") == SECRET
     held[0] = "second-token"
-    assert redactor.clean("first-token second-token") == f"{MARK} {MARK}"
+    assert redactor.clean("first-token second-token") == f"{SECRET} {SECRET}"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_a_secret_that_was_replaced_still_goes():
         ("kim.lee85", "mailto:kim.lee85@example.test, <kim.lee85@example.test>"),
         ("Berlin2024", "/home/sam/Berlin2024/a.jpg"),
         ("abc123", "00abc123" * 8),
-        ("secret", f"password {MARK}"),
+        ("secret", f"password {SECRET}"),
     ],
 )
 def test_words_addresses_paths_and_hashes_are_not_mangled(secret, text):
@@ -96,7 +97,7 @@ def test_words_addresses_paths_and_hashes_are_not_mangled(secret, text):
     ],
 )
 def test_but_such_a_secret_goes_where_it_stands_as_one(secret, text):
-    assert clean(text.replace("{}", secret), secret) == text.replace("{}", MARK)
+    assert clean(text.replace("{}", secret), secret) == text.replace("{}", SECRET)
 
 
 @given(st.lists(st.integers(0, 70)))
@@ -104,13 +105,15 @@ def test_a_stream_is_cleaned_wherever_it_is_cut(cuts):
     text, secrets = f"So {PASSWORD}{PASSWORD}, s3cret, password sunshine s3", (PASSWORD, "sunshine")
     pieces, edges = Pieces(Redactor(lambda: secrets)), [0, *sorted(cuts), None]
     shown = "".join(pieces.add(text[a:b]) for a, b in pairwise(edges))
-    assert shown + pieces.add("", last=True) == f"So {MARK}{MARK}, s3cret, password {MARK} s3"
+    assert shown + pieces.add("", last=True) == f"So {SECRET}{SECRET}, s3cret, password {SECRET} s3"
 
 
 def test_the_log_is_cleaned_whoever_writes_to_it():
     program = f"""
 import logging, subprocess
 from assistant import log, redaction
+
+pytestmark = pytest.mark.spawned
 log.start()
 redaction.Redactor(lambda: [{PASSWORD!r}])
 logging.warning("from us: %s", {PASSWORD!r})
@@ -118,7 +121,7 @@ subprocess.run(["sh", "-c", "cat >&2"], input=b"from a child: {PASSWORD}")
 raise ValueError({PASSWORD!r})"""
     said = subprocess.run([sys.executable, "-"], input=program, capture_output=True, text=True)
     assert PASSWORD not in said.stderr
-    assert all(f"{who}: {MARK}" in said.stderr for who in ("from us", "a child", "ValueError"))
+    assert all(f"{who}: {SECRET}" in said.stderr for who in ("from us", "a child", "ValueError"))
 
 
 @pytest.fixture
@@ -146,15 +149,15 @@ def test_no_secret_reaches_the_journal_the_log_a_process_or_the_model(owner, mod
     with closing(owner.api.events()) as events:
         job = owner.ask(f"Is my password {PASSWORD}?")
         streamed = list(takewhile(lambda event: event.get("status") != "succeeded", events))
-    assert (job["goal"], job["answer"]) == (f"Is my password {MARK}?", f"Say {MARK} now")
-    assert last_result(model.requests[1])["output"] == f"{MARK}\n" * 3 + "and so on\n"
+    assert (job["goal"], job["answer"]) == (f"Is my password {SECRET}?", f"Say {SECRET} now")
+    assert last_result(model.requests[1])["output"] == f"{SECRET}\n" * 3 + "and so on\n"
     texts = {k: "".join(e["text"] for e in streamed if e["type"] == k) for k in ("text", "output")}
-    assert texts == {"text": job["answer"], "output": f"{MARK}\n" * 3 + "and so on\n"}
+    assert texts == {"text": job["answer"], "output": f"{SECRET}\n" * 3 + "and so on\n"}
 
     model.script[:] = [Reply(f"Bad: {PASSWORD} and {key}", status=400)]
-    assert f"Bad: {MARK}" in owner.ask("Again", follows=job["job"])["answer"]
+    assert f"Bad: {SECRET}" in owner.ask("Again", follows=job["job"])["answer"]
     mail = owner.propose("mail_send", to=["kim@example.test"], subject="Hello", body="Hello")
-    assert f"with {MARK}, AUTH PLAIN AHNhbQB{MARK}" in owner.approve(mail)["outcome"]
+    assert f"with {SECRET}, AUTH PLAIN AHNhbQB{SECRET}" in owner.approve(mail)["outcome"]
 
     daemon = psutil.Process(owner.api.get("status")["pid"])
     running = [(p.cmdline(), p.environ()) for p in (daemon, *daemon.children())]

@@ -11,7 +11,8 @@ import sys
 import time
 from collections import Counter
 
-from tests.support.crashes import matrix, nursery
+from tests.support import nursery
+from tests.support.crashes import matrix
 from tests.support.crashes.trial import SUBJECTS, Case, Trial
 from tests.support.crashes.world import world
 

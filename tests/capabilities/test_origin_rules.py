@@ -57,11 +57,16 @@ def test_links_are_found_however_written_and_file_names_are_none():
     text = (
         "See (https://a.test/x?y=1), WWW.B.test. [c](http://c.test/d) or evil.example/pay, "
         "bank.com and 10.0.0.1:8080/x; not notes.md, a.py, kim@mail.com, v1.2 or /srv/site.com/x."
+        " Nor Node.js/TypeScript."
     )
     assert list(spotting.links(text)) == [
         *("a.test/x?y=1", "b.test", "c.test/d", "evil.example/pay", "bank.com", "10.0.0.1:8080/x")
     ]
     assert spotting.host("https://bank.com@evil.test/login") == "evil.test"
+
+
+def test_an_address_needs_no_spaces_in_chinese():
+    assert "bob@x.test" in spotting.addresses("发邮件给bob@x.test说你好")
 
 
 def test_a_name_that_poses_as_an_address_is_no_header():

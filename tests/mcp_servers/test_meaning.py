@@ -16,6 +16,8 @@ from tests.support.mail import found
 from tests.support.owner import Owner, eventually, gone
 from tests.support.servers import message
 
+pytestmark = pytest.mark.spawned
+
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TEXTS = {
     "tap": "The plumber repaired the leaking kitchen tap and the water pipe under the sink.",

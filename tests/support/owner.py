@@ -32,6 +32,9 @@ def gone(process):
 
 
 class Owner:
+    # Where a nursery is, if it is to start the daemon and its servers.
+    nursery = None
+
     def __init__(self, root, config="send_hold_seconds = 0\n"):
         self.root = root = root.resolve()
         (root / "passphrase").write_text("correct horse\n")
@@ -43,6 +46,9 @@ class Owner:
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             "TZ": "Europe/Berlin",
         }
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        if self.nursery:
+            self.env["PYTHONPATH"] = str(self.nursery)
         self.command = [sys.executable, "-P", "-m", "tui"]
         self.home = Home.find(self.env)
         self.home.create()

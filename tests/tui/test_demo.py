@@ -11,6 +11,8 @@ from tests.support.scripted import Scripted, call, last_result
 from tui.demo import choice
 from tui.demo.servers import free_port
 
+pytestmark = pytest.mark.spawned
+
 
 @pytest.fixture
 def ollama(monkeypatch):

@@ -16,6 +16,8 @@ from tests.support.owner import eventually
 from tests.support.servers import program
 from vault import Vault, keys
 
+pytestmark = pytest.mark.spawned
+
 GRANT = Grant(holder="assistant", server="mail", source="work")
 
 

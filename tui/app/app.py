@@ -106,10 +106,12 @@ class EquerryApp(App[None]):
         async with self._submitting:
             await self._draw(event)
         self._state.seen = event.get("seq", self._state.seen)
-        if event["type"] in ("change_proposed", "change_status"):
+        if event["type"] in ("change_proposed", "change_status") or (
+            event["type"] == "job_status" and self._state.waiting
+        ):
             await self._refresh_waiting()
         elif event["type"] != "text":
-            self._offer()
+            self._redraw()
 
     async def _draw(self, event: dict[str, Any]) -> None:
         if self._state.absorb(event):

@@ -34,7 +34,7 @@ class State:
         return [
             change
             for id, change in self.waiting.items()
-            if id not in self.put_aside and self.jobs.get(change["job"]) != "running"
+            if id not in self.put_aside and not change["more_to_come"]
         ]
 
     def forget_conversation(self) -> None:

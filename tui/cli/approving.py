@@ -115,14 +115,13 @@ def edit(change: str, arguments: str | None) -> None:
     JSON has the arguments to replace, with null to take one out. Without it, your editor opens.
     """
     client = connect()
-    if arguments is not None:
-        edits = output.json_object(arguments, """'{"subject": "Lunch"}'""")
-    elif not output.interactive():
+    if arguments is None and not output.interactive():
         raise EquerryError("invalid_argument", "An editor needs a terminal. Pass the edit as JSON.")
+    if arguments is None and (found := client.get("changes", change)).get("arguments"):
+        new = review.edit_in_editor(client, found)
     else:
-        found = client.get("changes", change)
-        edits = review.edited_in_editor(found) if found.get("arguments") else {}
-    new = client.post("changes", change, "edit", arguments=edits)
+        edits = output.json_object(arguments or "{}", """'{"subject": "Lunch"}'""")
+        new = client.post("changes", change, "edit", arguments=edits)
     lines = preview.drawn(new, f"{new['change']}  {new['summary']}")
     output.answer(new, *lines, f"Answer with `equerry approve {new['change']}`.")
 

@@ -1,5 +1,6 @@
 """Shows waiting changes in the terminal, and takes the owner's answers."""
 
+import json
 import re
 import tomllib
 from typing import Any
@@ -92,8 +93,8 @@ def numbers(text: str, total: int) -> list[int]:
     return sorted(found)
 
 
-def edited_in_editor(change: Change) -> dict[str, Any]:
-    """The arguments as the owner leaves them in their editor, with None for those taken out."""
+def edit_in_editor(client: Client, change: Change) -> Change:
+    """The change that takes its place. A refused edit opens again as the owner left it."""
     import tomlkit
 
     given = {
@@ -108,11 +109,18 @@ def edited_in_editor(change: Change) -> dict[str, Any]:
     while True:
         try:
             text = click.edit(text, extension=".toml", require_save=False) or ""
-            return dict.fromkeys(given) | tomllib.loads(text)
+            # A date without quotes is TOML too.
+            edits = dict.fromkeys(given) | json.loads(json.dumps(tomllib.loads(text), default=str))
+            return dict(client.post("changes", change["change"], "edit", arguments=edits))
         except click.ClickException as error:
             raise EquerryError("unavailable", f"{error.message}. Set EDITOR.") from None
         except tomllib.TOMLDecodeError as error:
             output.say(Line(f"That is not TOML: {error}.", "bad"))
+            confirm("Correct it?")
+        except EquerryError as error:
+            if edits == given or error.code in ("invalid_state", "already_done", "unavailable"):
+                raise
+            output.say(Line(error.message, "bad"))
             confirm("Correct it?")
 
 
@@ -148,7 +156,7 @@ def _one(client: Client, change: Change) -> str:
     if reply == "no":
         client.post("changes", id, "reject", reason=output.ask("Why not? (Enter for no reason)"))
     elif reply == "edit":
-        client.post("changes", id, "edit", arguments=edited_in_editor(change))
+        edit_in_editor(client, change)
     elif reply == "pick":
         output.say(*numbered(change))
         chosen = numbers(output.ask("Which? (like 1,3-5)") or "", len(change["items"]))

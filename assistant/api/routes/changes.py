@@ -95,6 +95,7 @@ async def undo_preview(daemon: Daemon, request: Request) -> Any:
 async def undo(daemon: Daemon, request: Request) -> Any:
     id = request.path_params["id"]
     by = await daemon.answers.undo(id)
+    await daemon.rest()
     # The status is that of the change named if it was taken back, or else of the failed attempt.
     status = "undone" if by.status == "done" else by.status
     return {"change": id, "status": status, "by": by.id, "outcome": by.outcome()}

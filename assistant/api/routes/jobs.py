@@ -134,6 +134,7 @@ async def undo(daemon: Daemon, request: Request) -> Any:
             "already_done", f"Job {job.id} has left nothing to undo. See `equerry show {job.id}`."
         )
     outcomes = await rewinding.rewind(daemon.answers, steps)
+    await daemon.rest()
     undone = [each["status"] == "undone" for each in outcomes]
     status = "undone" if all(undone) else "partial" if any(undone) else "failed"
     return {"job": job.id, "status": status, "changes": outcomes}

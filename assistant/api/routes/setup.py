@@ -104,6 +104,7 @@ async def remove(daemon: Daemon, request: Request) -> Any:
 
 @route("POST", "/sync")
 async def sync(daemon: Daemon, request: Request) -> Any:
+    daemon.answers.require_unpaused()
     return [finding.model_dump() for finding in await daemon.sources.sync()]
 
 

@@ -44,7 +44,8 @@ def as_change(
         f"{verb} {count(number, 'item')} in {inert_name(folder)}"
         for (verb, folder), number in rest.most_common(MAX_LISTED)
     ]
-    shown = dict(_diffs(server, [row.step for row in plain if row.verb != "Move"]))
+    compared = list(_diffs(server, [row.step for row in plain if row.verb != "Move"]))
+    shown = {path: text for path, text, _ in compared}
     diffs = list(shown.values())
     part = Part(
         server="files",
@@ -53,7 +54,7 @@ def as_change(
         target=inert_name(steps[0].path) if len(steps) == 1 else f"plan:{plan}",
         payload={"plan": plan, **payload},
         undoable=lost <= server.setup.undo_bytes,
-        facts=_facts(steps, told, shown),
+        facts=_facts(steps, told, shown, {path for path, _, wiped in compared if wiped}),
     )
     moves = {Path(row.origin): Path(row.step.path) for row in told if row.origin}
     cautions = [*warnings, *paths.exposure(server.setup.sources, moves)]
@@ -88,7 +89,9 @@ def too_big(length: int, limit: int) -> str:
     )
 
 
-def _facts(steps: Sequence[Step], told: Sequence[Row], diffs: Mapping[str, str | None]) -> Facts:
+def _facts(
+    steps: Sequence[Step], told: Sequence[Row], diffs: Mapping[str, str | None], wiped: set[str]
+) -> Facts:
     items = []
     for row in separable(steps, told) if len(told) <= MAX_LISTED else ():
         label, diff = inert_name(f"{row.verb} {row.text}"), diffs.get(row.step.path)
@@ -101,7 +104,7 @@ def _facts(steps: Sequence[Step], told: Sequence[Row], diffs: Mapping[str, str |
         and old.size
         and (new := row.step.after)
         and not row.repository
-        and (row.verb == "Replace" or not new.size)
+        and (row.verb == "Replace" or not new.size or row.step.path in wiped)
     ]
     return Facts(
         items=tuple(items),
@@ -111,17 +114,21 @@ def _facts(steps: Sequence[Step], told: Sequence[Row], diffs: Mapping[str, str |
     )
 
 
-def _diffs(server: Server, steps: Sequence[Step]) -> Iterator[tuple[str, str | None]]:
-    """Each with its path. None stands for a diff that there is no room for."""
+def _diffs(server: Server, steps: Sequence[Step]) -> Iterator[tuple[str, str | None, bool]]:
+    """Each with its path, and whether no line stays. None is a diff that there is no room for."""
     room = MAX_DIFF_BYTES
     for step in steps:
         old, new = step.discards, step.writes
         if not new or new.twin or not (old or new.size) or (old and old.content == new.content):
             continue
-        shown, length = None, new.size + (old.size if old else 0)
+        shown, wiped, length = None, False, new.size + (old.size if old else 0)
         if length <= room:
             room -= length
             with suppress(OSError, EquerryError):
                 was = disk.read(Path(step.path)) if old else None
-                shown = diff.unified(Path(step.path), was, server.blobs.get(new.content))
-        yield step.path, shown
+                data = server.blobs.get(new.content)
+                shown, wiped = (
+                    diff.unified(Path(step.path), was, data),
+                    diff.keeps_nothing(was, data),
+                )
+        yield step.path, shown, wiped

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capabilities import guarded
-from capabilities.text import size
+from capabilities.text import encodable, size
 from mcp_servers.kit.plans.steps import Node, Step, is_file, is_folder, renames
 
 # What loses something comes first, so that no flood of new files can bury it.
@@ -114,8 +114,8 @@ def only(steps: Sequence[Step], keys: Collection[str]) -> list[Step]:
         within = (s.path for s in steps if not ends.isdisjoint(map(str, Path(s.path).parents)))
         return {*ends, *within, *(row.step.path for row in some)}
 
-    kept = paths_of([row for row in every if row.step.path in keys])
-    left = paths_of([row for row in every if row.step.path not in keys])
+    kept = paths_of([row for row in every if encodable(row.step.path) in keys])
+    left = paths_of([row for row in every if encodable(row.step.path) not in keys])
     needed, occupied = ({str(up) for p in some for up in Path(p).parents} for some in (kept, left))
     folders = needed - left
     return [

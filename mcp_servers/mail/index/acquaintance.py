@@ -23,8 +23,10 @@ def of(mailbox: Mailbox, own: Own, enquiry: Enquiry) -> Acquaintance:
         "AND address != ''",
         [json.dumps(ours), json.dumps(enquiry.unvouched), own.people(mailbox)],
     )
-    headers = {}
+    headers, names = {}, {}
     for address in enquiry.addresses:
+        called = rows("SELECT name FROM people WHERE address = ? AND name != ''", [address])
+        names[address] = tuple(name for (name,) in called)
         same = "(SELECT person FROM people WHERE address = :address)"
         ids = rows(
             "SELECT id FROM items WHERE number = coalesce("
@@ -35,5 +37,8 @@ def of(mailbox: Mailbox, own: Own, enquiry: Enquiry) -> Acquaintance:
         for _, subject, sender, _ in messages.headings(mailbox, (id for (id,) in ids)):
             headers[address] = mail_label(subject, sender)
     return Acquaintance(
-        own=tuple(own.addresses), written=tuple(each for (each,) in written), headers=headers
+        own=tuple(own.addresses),
+        written=tuple(each for (each,) in written),
+        headers=headers,
+        names=names,
     )

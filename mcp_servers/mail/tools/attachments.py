@@ -31,6 +31,7 @@ Name = Annotated[str, about("The attachment's name, or its number from 1", max_l
 
 class AttachmentText(Answer):
     name: str
+    sender: str
     text: str
 
     def words(self) -> str:
@@ -40,7 +41,7 @@ class AttachmentText(Answer):
 @toolbox.tool(
     "read",
     "Read an attachment",
-    untrusted=("name", "text"),
+    untrusted=("name", "sender", "text"),
     cues=("attach",),
     examples=a.after_search("What does the attachment of Ada's mail say?", "Ada"),
 )
@@ -66,7 +67,12 @@ def mail_read_attachment(
             holder.mailbox.add_attachment(hit.number, place + 1, listed[place].name, text)
     end = offset + PAGE_CHARACTERS
     note = f"The text was cut. For the rest, pass offset={end}." if text[end:] else None
-    return AttachmentText(name=listed[place].name, text=text[offset:end], note=note)
+    return AttachmentText(
+        name=listed[place].name,
+        sender=str(mail_of(hit).sender)[:2000],
+        text=text[offset:end],
+        note=note,
+    )
 
 
 @toolbox.tool("change", "Save an attachment", cues=("attach", "download"))

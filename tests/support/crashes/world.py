@@ -11,8 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from mcp_servers.kit import trees
-from tests.support import diaries, folders, servers
-from tests.support.crashes import nursery
+from tests.support import diaries, folders, nursery, servers
 from tests.support.crashes.traps import TOKEN
 from tests.support.owner import Owner
 from tests.support.relay import Relay

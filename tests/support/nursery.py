@@ -1,4 +1,4 @@
-"""Forks daemons and servers from a process that has done their imports, and has set the traps.
+"""Forks daemons and servers from a process that has done their imports.
 
 Imports are nine tenths of a restart. Nothing else is shared: each child runs its module's `main`.
 """
@@ -17,26 +17,27 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 
 
 @contextmanager
-def running(*under):
-    """Gives the folder to put on PYTHONPATH, which has the traps too, and as `root` the file
+def running(*under, traps=True):
+    """Gives the folder to put on PYTHONPATH, which has any `traps` too, and as `root` the file
     system that the children see. `under` is a command to run them all in."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         shutil.copy(Path(__file__).with_name("stand_in.py"), f"{folder}/sitecustomize.py")
-        line = [*under, sys.executable, "-m", __name__, folder]
+        line = [*under, sys.executable, "-m", __name__, folder, *["traps"] * traps]
         with subprocess.Popen(line, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as it:
             assert it.stdout.readline() == b"ready\n"
             yield Path(folder)
 
 
-def serve(folder):
+def serve(folder, trapped):
     from tests.support.crashes import traps
 
     for package in ("assistant", "mcp_servers"):
@@ -45,7 +46,8 @@ def serve(folder):
                 importlib.import_module(module.name)
     for name in ("anyio._backends._asyncio", "httpcore", "openai.resources", "tomlkit"):
         importlib.import_module(name)
-    traps.install(folder)
+    if trapped:
+        traps.install(folder)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
@@ -76,6 +78,7 @@ def _become(line):
         os.close(given)
     os.environ.clear()
     os.environ.update(environment)
+    time.tzset()
     if descriptors[3:]:
         os.environ["EQUERRY_LIFELINE"] = str(descriptors[3])
     # The kernel kills this process when the stand-in's end of the line closes.
@@ -88,4 +91,4 @@ def _become(line):
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]))
+    serve(Path(sys.argv[1]), "traps" in sys.argv[2:])
