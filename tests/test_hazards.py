@@ -31,6 +31,8 @@ from tests.support.tap import Tap
 from tests.tui.test_app import Driver, shown
 from tui.app import EquerryApp
 
+pytestmark = pytest.mark.spawned
+
 CODE = Path(wire.__file__).resolve().parents[1]
 
 
@@ -190,8 +192,6 @@ def test_a_command_cannot_reach_the_daemons_socket(network, owner, work):
     waiting = owner.propose("files_write", path=f"{work}/a", text="x")
     code = f"""
 import os, socket
-
-pytestmark = pytest.mark.spawned
 print("running")
 os.chdir({str(owner.home.run)!r})
 daemon = socket.socket(socket.AF_UNIX)

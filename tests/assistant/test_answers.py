@@ -135,7 +135,8 @@ def test_a_command_that_wipes_a_file_is_warned_about_and_a_no_holds_for_every_to
     wiping = call("shell_run", command="echo gone > a.md", cwd=str(world.here))
     world.model.play(wiping, call("files_trash", paths=[str(note)]), told)
     job = world.owner.ask("Sum up")["job"]
-    assert "replaces all that is in" in (change := world.owner.waiting())["warnings"][0]
+    change = world.owner.waiting()
+    assert "replaces all that is in" in change["warnings"][0]
     world.owner.api.post("changes", change["change"], "reject")
     assert "asked this already" in world.owner.job(job)["answer"]
 

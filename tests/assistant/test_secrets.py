@@ -18,6 +18,8 @@ from tests.support.records import stored
 from tests.support.scripted import Reply, call, last_result
 from tests.support.servers import PASSWORD
 
+pytestmark = pytest.mark.spawned
+
 ODD = 'p@ss "wört"/1&'
 TOKENS = {"access_token": "ya29.a0Af", "refresh_token": "1//0gLx9", "client_secret": "GOCSPX-77"}
 FEED = "https://sam:p%40ss-42@cal.example.test/ical/private-9f8e7d6c5b4a/basic.ics?key=k3y4u2bb"
@@ -112,8 +114,6 @@ def test_the_log_is_cleaned_whoever_writes_to_it():
     program = f"""
 import logging, subprocess
 from assistant import log, redaction
-
-pytestmark = pytest.mark.spawned
 log.start()
 redaction.Redactor(lambda: [{PASSWORD!r}])
 logging.warning("from us: %s", {PASSWORD!r})

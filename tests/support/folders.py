@@ -41,6 +41,9 @@ def as_a_user():
 
 
 def start_as_a_user(owner):
+    # A child of the nursery would keep root's powers.
+    if owner.nursery:
+        del owner.env["PYTHONPATH"]
     owner.command = [*as_a_user(), *owner.command]
     owner.json("daemon", "start")
     return owner

@@ -14,6 +14,8 @@ from tests.support.owner import Owner, eventually, gone
 from tests.support.scripted import call
 from tests.support.servers import program
 
+pytestmark = pytest.mark.spawned
+
 
 def output(owner, command, **more):
     """What a command prints, after a yes if it needs one."""
