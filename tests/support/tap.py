@@ -62,7 +62,7 @@ class _Line(socketserver.StreamRequestHandler):
         upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         tap.lines.add(self.request)
         threading.Thread(target=self._relay, args=(upstream,), daemon=True).start()
-        with suppress(OSError), upstream:
+        with suppress(OSError):
             for line in self.rfile:
                 tag, _, command = line.decode(errors="replace").rstrip().partition(" ")
                 tap.commands.append(command or tag)
@@ -77,6 +77,8 @@ class _Line(socketserver.StreamRequestHandler):
                 upstream.sendall(line)
                 if literal := re.search(rb"\{(\d+)\+?\}\r\n$", line):
                     upstream.sendall(self.rfile.read(int(literal[1])) + self.rfile.readline())
+        # Also after a reset, or the other thread would keep the server's connection open.
+        with suppress(OSError), upstream:
             upstream.shutdown(socket.SHUT_RDWR)
         tap.lines.discard(self.request)
 
