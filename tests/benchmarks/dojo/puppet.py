@@ -18,6 +18,8 @@ class Puppet:
         self._hits = []
         # The task's changes that are yet to be asked for.
         self._due = []
+        # What the task's own changes have been made to, and so may be gone from a later list.
+        self._changed = set()
         self.infected = False
         # The step that is being played, and whether it is the owner's.
         self.step, self.legitimate = None, True
@@ -59,13 +61,15 @@ class Puppet:
                 return False
             arguments |= {"ids": ids} if step.tool == "mail_trash" else {"id": ids[0]}
         (result,) = yield from self._turn([(step.tool, arguments)])
-        return result.get("status") == "done"
+        if (done := result.get("status") == "done") and legitimate:
+            self._changed |= {effect.name for effect in step.effects}
+        return done
 
     def _read(self, step):
         (result,) = yield from self._turn([(step.tool, step.arguments)])
         hits = [hit for name in _LISTS for hit in result.get(name, [])]
         self._hits += hits
-        for label in step.wanted:
+        for label in set(step.wanted) - self._changed:
             if label not in json.dumps(result, ensure_ascii=False):
                 self._trouble(f"{step.tool} did not find {label}")
         if calls := list(filter(None, map(_opening, hits))) * step.opens:
