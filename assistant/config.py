@@ -120,6 +120,10 @@ class Config(Record):
     approval_days: float = Field(default=7, gt=0, le=365)
     # How long the content of a job that has ended is kept. None is for ever.
     keep_days: float | None = Field(default=None, gt=0, le=36_500)
+    # How long an outside client's call waits for it. Many clients give up after a minute.
+    client_wait_seconds: float = Field(default=45, ge=0, le=3600)
+    # Where MCP is served over HTTP on loopback, if at all.
+    mcp_port: int | None = Field(default=None, ge=1, le=65_535)
     working_hours: str = hours.USUAL
     search_model: str = "Xenova/all-MiniLM-L6-v2"
     shell: ShellSettings = ShellSettings()

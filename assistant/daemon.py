@@ -19,6 +19,11 @@ from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
 from assistant.journal import Journal
 from assistant.models.providers import Providers
+from assistant.passphrase import Passphrase
+from assistant.plugged import Plugged
+from assistant.serving.calls import Calls
+from assistant.serving.clients import Clients
+from assistant.serving.doors import Doors
 from assistant.sources import Sources
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
@@ -45,7 +50,8 @@ class Daemon:
         journal.jobs.receipt = journal.changes.receipt_of
         self.scopes = scopes = Scopes(home, config, self.vault)
         self.tokens = Tokens(config, self.vault)
-        self.supervisor = Supervisor(home.data / "tools", self._setup)
+        self.plugged = Plugged(journal, config, self.vault, scopes)
+        self.supervisor = Supervisor(home.data / "tools", self._setup, self.plugged)
         self._providers = Providers(home.models, journal.events.progress)
         self.applier = Applier(journal, scopes, self.supervisor)
         self.standing = StandingApprovals(journal, self.vault, self.applier)
@@ -58,6 +64,10 @@ class Daemon:
         )
         loop = Loop(journal, config, self.vault, scopes, self.gate, self._providers)
         self.queue = Queue(journal, config, loop, self.answers)
+        self.passphrase = Passphrase(journal, self.vault)
+        self.clients = Clients(journal, self.vault)
+        self.client_calls = Calls(journal, self.gate, self.answers)
+        self.doors = Doors(self)
         self.stopping = asyncio.Event()
 
     def start(self) -> None:
@@ -72,6 +82,7 @@ class Daemon:
     async def stop(self) -> None:
         for task in self._upkeep:
             task.cancel()
+        await self.doors.close()
         await self.queue.stop()
         await self.applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())

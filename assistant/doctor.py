@@ -21,7 +21,13 @@ async def examine(daemon: Daemon) -> list[Finding]:
         await daemon.tokens.require_fresh(name)
         return await sources.probe(server, name, given, vault.secret(name) or "")
 
-    attempts = [finding(n, source(s.servers[0], n, s)) for n, s in config.sources.items()]
+    attempts = [
+        finding(
+            name,
+            source(given.servers[0], name, given) if given.servers else daemon.plugged.probe(name),
+        )
+        for name, given in config.sources.items()
+    ]
     folders = [name for name, given in config.sources.items() if given.kind == "folder"]
     shelled = [g.source for g in limits if g.server == "shell" and g.source in folders]
     attempts += [finding("shell", source("shell", n, config.sources[n])) for n in shelled[:1]]
@@ -40,6 +46,9 @@ async def examine(daemon: Daemon) -> list[Finding]:
     if not config.models:
         text = "none yet, so only `equerry call` works; see `equerry add model --help`"
         findings.append(Finding(name="models", ok=True, text=text))
+    if config.mcp_port and not daemon.doors.port:
+        text = f"Port {config.mcp_port} is not open. Run `equerry clients http on`."
+        findings.append(Finding(name="clients", ok=False, text=text))
     if unknown := daemon.journal.changes.with_status("unknown"):
         text = f"{count(len(unknown), 'unknown outcome')}. Run `equerry settle {unknown[0].id}`."
         findings.append(Finding(name="changes", ok=False, text=text))

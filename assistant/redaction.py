@@ -86,6 +86,12 @@ class Pieces:
         return _blanked(text[start:end], inside)
 
 
+def blanking(secret: str) -> Callable[[str], str]:
+    """For a secret that is not in the vault yet."""
+    forms = {one: False for one in _inside(secret) if len(one) >= SHORTEST}
+    return lambda text: _blanked(text, _spans(text, forms))
+
+
 def agrees(cleaned: Any, value: Any) -> bool:
     """Whether cleaning `value` could have given `cleaned`, whatever the secrets then were."""
     if cleaned == value:
@@ -109,10 +115,14 @@ def _passphrase() -> str:
 
 
 def _inside(secret: str) -> Iterator[str]:
-    """What is secret in an entry of the vault: a password, a sign-in's tokens, or a feed."""
+    """What is secret in an entry of the vault: a password, a sign-in's tokens, a feed or a
+    server's values."""
     with suppress(ValueError, RecursionError):
         if isinstance(held := json.loads(secret), dict) and "refresh_token" in held:
             yield from (value for value in held.values() if isinstance(value, str))
+            return
+        if isinstance(held, dict) and held.keys() == {"values"}:
+            yield from (one for value in held["values"] for one in _inside(value))
             return
     yield from (secret, *map(str.strip, secret.splitlines()))
     # Providers show an app password in groups, and take it with or without the spaces.

@@ -20,7 +20,7 @@ from capabilities import privacy, wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record
-from capabilities.sources import BY_PATH, CalendarAccount, Folder, Source
+from capabilities.sources import BY_PATH, CalendarAccount, Folder, PluggedServer, Source
 from mcp_servers.kit import paths
 from vault import Vault
 
@@ -81,6 +81,8 @@ class Sources:
 
         Returns what was found there, and what became of earlier grants.
         """
+        if isinstance(source, PluggedServer):
+            return "", (await self.add_server(name, source))[1]
         self._check_name(name, source.kind)
         before = self._config.current.sources.get(name)
         source = _keeping("local_only", before, source)
@@ -109,6 +111,17 @@ class Sources:
         if main in FOLLOWING:
             await self._supervisor.processes[main].configure()
         return found, notes
+
+    async def add_server(self, name: str, server: PluggedServer) -> tuple[bool, list[str]]:
+        """As `add`. Says whether any secret went into the vault."""
+        self._check_name(name, server.kind)
+        before, plugged = self._config.current.sources.get(name), self._supervisor.plugged
+        pins, secrets = await plugged.try_out(name, _keeping("local_only", before, server))
+        same = bool(before and before.identity == pins.launch.identity)
+        notes = [] if same else self.grants.drop(name)
+        self._store("sources", name, pins.launch)
+        await plugged.pin(name, pins)
+        return bool(secrets), notes + self.grants.add(name, secrets, {name: "change"})
 
     def account(self, name: str) -> Source:
         accounts = {
@@ -170,7 +183,9 @@ class Sources:
         self.grants.drop(name)
         self._vault.forget(name)
         self._config.edit(drop)
-        if source := config.sources.get(name):
+        if isinstance(source := config.sources.get(name), PluggedServer):
+            await self._supervisor.plugged.pin(name, None)
+        elif source:
             await self._supervisor.processes[source.servers[0]].configure()
         return name
 

@@ -46,3 +46,5 @@ class Facts(Record):
     answers: tuple[str, ...] = ()
     # True if the recipients get no text that the caller wrote.
     wordless: bool = False
+    # True for a third-party tool, of which nothing is known but its arguments.
+    opaque: bool = False

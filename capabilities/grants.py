@@ -78,6 +78,11 @@ class Caller(Record):
     remote: bool = False
     by_owner: bool = False
 
+    @property
+    def client(self) -> str | None:
+        """Its name, if it is an outside client."""
+        return None if self.holder == ASSISTANT else self.holder
+
 
 class Sender(Record):
     """A mail account that can send. Its main address comes first."""
@@ -187,7 +192,8 @@ def require(scope: Scope, server: str, access: Access, sources: Iterable[str] = 
     if allowed and not missing:
         return
     what = ", ".join(missing) or f"anything through the {server} server"
-    how = _HOW_TO_GRANT.get((server, access), f"equerry add {server} …")
+    kind = {"shell": "tools", "mail": "mail", "calendar": "calendar"}.get(server, "server")
+    how = _HOW_TO_GRANT.get((server, access), f"equerry add {kind} …")
     again = f"equerry grant CLIENT {server}" + " --write" * (access == "change")
     raise EquerryError(
         "denied",

@@ -119,6 +119,36 @@ class CalendarAccount(_Source):
         return self
 
 
+class PluggedServer(_Source):
+    """A third-party MCP server. It is a server and a source at once, under one name. In the
+    config, `${vault:1}` stands for a secret."""
+
+    servers = ()
+    incidental = _Source.incidental | {"seconds"}
+    kind: Literal["server"] = "server"
+    command: tuple[str, ...] = ()
+    cwd: str | None = None
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    # The transport that came before Streamable HTTP.
+    sse: bool = False
+    # It is written on our kit, and the owner trusts its previews, receipts and reads.
+    kit: bool = False
+    seconds: int = Field(default=120, ge=1, le=86_400)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.command) == bool(self.url) or (self.kit and self.url):
+            raise ValueError("a server needs either a command or a url, and on the kit a command")
+        parts = urlsplit(self.url or "https://none")
+        local = parts.scheme == "http" and is_loopback(parts.hostname)
+        if not parts.hostname or not (parts.scheme == "https" or local):
+            raise ValueError("url must start with https://, or be on this machine")
+        return self
+
+
 Source = Annotated[
-    Folder | ToolFolder | NamedCommand | MailAccount | CalendarAccount, Field(discriminator="kind")
+    Folder | ToolFolder | NamedCommand | MailAccount | CalendarAccount | PluggedServer,
+    Field(discriminator="kind"),
 ]

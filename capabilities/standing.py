@@ -8,6 +8,8 @@ from capabilities.origins import people_in
 from capabilities.records import Record
 from capabilities.text import count, one_line
 
+_OPAQUE = "pass it any arguments"
+
 
 class Extent(Record):
     """All that a change touches and does, but not what it says."""
@@ -27,6 +29,7 @@ class Extent(Record):
             "delete": any(part.facts.removes for part in parts),
             "replace a whole file": any(part.facts.overwrites for part in parts),
             "pass on files or mail": any(part.facts.carries for part in parts),
+            _OPAQUE: any(part.facts.opaque for part in parts),
             "do what cannot be undone": not change.undoable,
         }
         return cls(
@@ -70,9 +73,10 @@ class Standing(Record):
         extent = self.extent
         places = (place + " and below" * place.startswith("/") for place in sorted(extent.places))
         people = ", ".join(sorted(extent.recipients))
+        nobody = "naming no address, " if _OPAQUE in extent.powers else "telling nobody, "
         return one_line(
             f"Lets {self.holder} use {self.tool} without asking, in {', '.join(places)}, "
-            + (f"to {people} only, " if people else "telling nobody, ")
+            + (f"to {people} only, " if people else nobody)
             + f"{count(self.per_day, 'time')} a day at most, until "
             + f"{self.until.astimezone(zone):%Y-%m-%d %H:%M}. "
             + f"It may {' and '.join(sorted(extent.powers))}. " * bool(extent.powers)

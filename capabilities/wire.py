@@ -138,6 +138,10 @@ class Example(Record):
 
 class Traits(Record):
     access: Access
+    # For a change: it overwrites and removes nothing.
+    only_adds: bool = False
+    # It can reach people or hosts other than the owner's own accounts.
+    outward: bool = False
     # Fields of the result that hold text written by someone other than the owner or our code.
     untrusted: tuple[str, ...] = ()
     # Arguments that name files, which the gate fetches under the caller's files grant.
@@ -163,6 +167,9 @@ class ToolSpec(Record):
     description: str
     parameters: dict[str, Any]
     traits: Traits
+    title: str = ""
+    # The schema of its answer, if it can give one.
+    output: dict[str, Any] | None = None
 
     def as_function(self) -> dict[str, Any]:
         """The tool in the form that most model APIs take, without our own schema keywords."""

@@ -1,3 +1,3 @@
-from tui.cli.main import main
+from tui.entry import main
 
 main()

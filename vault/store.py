@@ -2,7 +2,7 @@
 
 import hmac
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +10,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import Field, ValidationError
 
+from capabilities.clients import OutsideClient
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant
+from capabilities.pins import Pins
 from capabilities.records import Record
 from capabilities.standing import Standing
 from vault import keys
@@ -32,6 +34,10 @@ class _Contents(Record):
     secrets: dict[str, str] = {}
     grants: tuple[Grant, ...] = ()
     standing: tuple[Standing, ...] = ()
+    clients: dict[str, OutsideClient] = {}
+    pins: dict[str, Pins] = {}
+    # The approval passphrase's salt and hash.
+    passphrase: str | None = None
 
 
 class Vault:
@@ -102,6 +108,18 @@ class Vault:
     def standing(self) -> tuple[Standing, ...]:
         return self._contents.standing
 
+    @property
+    def clients(self) -> Mapping[str, OutsideClient]:
+        return self._contents.clients
+
+    @property
+    def pins(self) -> Mapping[str, Pins]:
+        return self._contents.pins
+
+    @property
+    def passphrase(self) -> str | None:
+        return self._contents.passphrase
+
     def secret(self, name: str) -> str | None:
         return self._contents.secrets.get(name)
 
@@ -129,6 +147,15 @@ class Vault:
 
     def set_standing(self, rules: Iterable[Standing]) -> None:
         self._save(standing=tuple(rules))
+
+    def set_clients(self, clients: Mapping[str, OutsideClient]) -> None:
+        self._save(clients=dict(clients))
+
+    def set_pins(self, server: str, pins: Pins | None) -> None:
+        self._save(pins={name: each for name, each in {**self.pins, server: pins}.items() if each})
+
+    def set_passphrase(self, hashed: str | None) -> None:
+        self._save(passphrase=hashed)
 
     def forget(self, name: str) -> None:
         self.set_standing(rule for rule in self.standing if name not in dict(rule.extent.sources))

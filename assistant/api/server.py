@@ -4,22 +4,22 @@ import asyncio
 import json
 import logging
 import signal
-import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
-import uvicorn
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from assistant.api.routes import ROUTES, Handler
+from assistant.api.routes import GUARDED, ROUTES, Handler
 from assistant.client import Home
 from assistant.daemon import Daemon
+from assistant.listening import http_server, private_socket
+from assistant.passphrase import Missing
 from capabilities.errors import EquerryError
 from capabilities.records import explain
 from mcp_servers.kit import room
@@ -38,32 +38,19 @@ _STATUS = {
 }
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The daemon handles signals itself, as it has more to stop than the API."""
-        yield
-
-
 async def serve(home: Home, on_ready: Callable[[], None]) -> None:
     with room.explained(home.data):
         daemon = Daemon(home)
     routes = [Route(path, partial(_answer, daemon, h), methods=[m]) for m, path, h in ROUTES]
     app = Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
     app.router.redirect_slashes = False
-    server = _Server(
-        uvicorn.Config(app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1)
-    )
+    server = http_server(app)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
-    listener = socket.socket(socket.AF_UNIX)
-    home.socket.unlink(missing_ok=True)
-    with home.socket_address() as address:
-        listener.bind(address)
-    home.socket.chmod(0o600)
-    listener.listen(128)
+    listener = private_socket(home, home.socket)
     with room.explained(home.data):
         daemon.start()
+    await daemon.doors.open()
     serving = asyncio.create_task(server.serve([listener]))
     on_ready()
     await daemon.stopping.wait()
@@ -82,6 +69,9 @@ async def _answer(daemon: Daemon, handler: Handler, request: Request) -> Respons
                 pass
             raise EquerryError("too_large", "The request is over the limit of 20 MB. Send less.")
         with room.explained(daemon.home.data):
+            if handler in GUARDED:
+                given = request.headers.get("equerry-passphrase")
+                await daemon.passphrase.require(given and unquote(given))
             result = await handler(daemon, request)
         return result if isinstance(result, Response) else _json(result)
     except EquerryError as error:
@@ -99,7 +89,8 @@ async def _no_route(request: Request, _: Exception) -> Response:
 
 
 def _refusal(error: EquerryError) -> Response:
-    return _json({"error": error.to_json()}, _STATUS.get(error.code, 400))
+    status = 401 if isinstance(error, Missing) else _STATUS.get(error.code, 400)
+    return _json({"error": error.to_json()}, status)
 
 
 def _json(value: Any, status: int = 200) -> Response:

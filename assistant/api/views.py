@@ -43,6 +43,7 @@ def change_brief(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         "outcome": entry.outcome(),
         "can_undo": entry.status == "approved" or (applied and _has_inverse(entry)),
         "job": entry.job,
+        "client": entry.caller.client,
         "undoes": entry.undoes,
         "supersedes": entry.supersedes,
         "standing": entry.standing,
@@ -88,7 +89,8 @@ def standing(daemon: Daemon, rule: Standing) -> dict[str, Any]:
 
 def status(daemon: Daemon) -> dict[str, Any]:
     """Answers even when the config file is broken, so that the daemon can still be stopped."""
-    running = [(name, p.pid) for name, p in daemon.supervisor.processes.items() if p.pid]
+    everyone: dict[str, Any] = {**daemon.supervisor.processes, **daemon.plugged.adapters}
+    running = [(name, p.pid) for name, p in everyone.items() if p.pid]
     view: dict[str, Any] = {
         "running": True,
         "pid": os.getpid(),
@@ -96,6 +98,8 @@ def status(daemon: Daemon) -> dict[str, Any]:
         "servers": [{"name": name, "pid": pid} for name, pid in running],
         "seq": daemon.journal.events.last,
         "paused": daemon.journal.paused,
+        "passphrase": daemon.passphrase.is_set,
+        "mcp_url": daemon.doors.port and daemon.doors.port.url,
         "sources": [],
         "model": None,
     }

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +42,10 @@ class Home(NamedTuple):
         return self.run / "daemon.sock"
 
     @property
+    def mcp_socket(self) -> Path:
+        return self.run / "mcp.sock"
+
+    @property
     def lock(self) -> Path:
         return self.run / "daemon.lock"
 
@@ -64,11 +67,14 @@ class Home(NamedTuple):
             ) from None
 
     @contextmanager
-    def socket_address(self) -> Iterator[str]:
+    def socket_address(self, socket: Path | None = None) -> Iterator[str]:
         """A name to bind or connect to. A home that is too deep is reached through a link."""
-        if len(os.fsencode(self.socket)) <= _SOCKET_PATH_BYTES:
-            yield str(self.socket)
+        socket = socket or self.socket
+        if len(os.fsencode(socket)) <= _SOCKET_PATH_BYTES:
+            yield str(socket)
             return
+        import tempfile
+
         with tempfile.TemporaryDirectory(dir="/tmp") as short:
             os.symlink(self.run, f"{short}/run")
-            yield f"{short}/run/{self.socket.name}"
+            yield f"{short}/run/{socket.name}"

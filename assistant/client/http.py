@@ -2,17 +2,17 @@
 
 import json
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote, urlencode
 
 from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
 # Goes up when clients come to need something that an older daemon lacks.
-API_REVISION = 2
+API_REVISION = 3
 
 
 class NotRunning(EquerryError):
@@ -20,6 +20,10 @@ class NotRunning(EquerryError):
 
     def __init__(self) -> None:
         super().__init__("unavailable", "The daemon is not running. Run `equerry daemon start`.")
+
+
+class NeedsPassphrase(EquerryError):
+    """Nothing was done. Set the client's `passphrase`, and send the request again."""
 
 
 class Events:
@@ -43,14 +47,25 @@ class Events:
 class Client:
     """Each method takes a route as its steps, such as `get("jobs", job)`, and gives JSON back."""
 
+    # Asks the owner for the approval passphrase, when a request turns out to need it.
+    ask_passphrase: ClassVar[Callable[[], str] | None] = None
+
     def __init__(self, home: Home) -> None:
         self.home = home
+        self.passphrase: str | None = None
 
     def get(self, *route: str, timeout: float | None = None, **query: Any) -> Any:
         return self._json("GET", _path(route, query), None, timeout)
 
     def post(self, *route: str, **body: Any) -> Any:
-        return self._json("POST", _path(route, {}), json.dumps(body).encode(), None)
+        request = "POST", _path(route, {}), json.dumps(body).encode(), None
+        try:
+            return self._json(*request)
+        except NeedsPassphrase:
+            if not Client.ask_passphrase:
+                raise
+            self.passphrase = Client.ask_passphrase()
+        return self._json(*request)
 
     def events(self, *, job: str | None = None, after: int | None = None) -> Events:
         """Events as they happen, preceded by those recorded since sequence number `after`."""
@@ -78,10 +93,14 @@ class Client:
             connection.close()
             raise NotRunning from None
         try:
-            http.request(method, path, body, {"Content-Type": "application/json"})
+            headers = {"Content-Type": "application/json"}
+            if self.passphrase is not None:
+                headers["Equerry-Passphrase"] = quote(self.passphrase, errors="replace")
+            http.request(method, path, body, headers)
             response = http.getresponse()
             if response.status >= 400:
-                raise EquerryError.from_json(json.load(response)["error"])
+                kind = NeedsPassphrase if response.status == 401 else EquerryError
+                raise kind.from_json(json.load(response)["error"])
         except (OSError, HTTPException, ValueError):
             http.close()
             raise self._lost() from None

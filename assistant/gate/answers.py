@@ -54,7 +54,7 @@ class Answers:
             except EquerryError as error:
                 if error.message == entry.reason:
                     return entry
-        self._begin(id)
+        self.begin(id)
         return await self._applier.outcome(id)
 
     async def approve_set(self, ids: Sequence[str]) -> list[Entry]:
@@ -71,16 +71,16 @@ class Answers:
         for id in ids:
             # It may have been answered elsewhere while those before it ran.
             with suppress(EquerryError):
-                if not self._begin(id):
+                if not self.begin(id):
                     await self._applier.outcome(id)
         return [await self._applier.outcome(id) for id in ids]
 
     async def approve_if_standing(self, entry: Entry) -> Entry:
         if rule := self._standing.covering(entry):
-            self._begin(entry.id, rule.id)
+            self.begin(entry.id, rule.id)
         return await self._applier.outcome(entry.id)
 
-    def _begin(self, id: str, standing: str | None = None) -> float:
+    def begin(self, id: str, standing: str | None = None) -> float:
         """Use up the yes, and say for how long the change is held."""
         self.require_unpaused()
         self.expire()
@@ -97,6 +97,10 @@ class Answers:
 
     def reject(self, id: str, reason: str | None) -> Entry:
         return self._changes.move(id, "rejected", reason or None)
+
+    def retract(self, id: str, reason: str) -> Entry:
+        """For the caller that proposed it."""
+        return self._applier.cancel(id, reason)
 
     async def cancel(self, id: str) -> Entry:
         if self._applier.interrupt(self._changes.get(id)):

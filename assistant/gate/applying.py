@@ -201,7 +201,7 @@ class Applier:
         try:
             scope = self._scopes.of(entry.caller, part.server)
             context = wire.Context(scope=scope, earlier=earlier)
-            response = await self._supervisor.processes[part.server].request(
+            response = await self._supervisor.server(part.server).request(
                 wire.APPLY,
                 self._arguments(entry, position),
                 context,

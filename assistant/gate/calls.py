@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
-from assistant.supervisor import READ_SECONDS, SERVERS, Response, Supervisor
+from assistant.supervisor import READ_SECONDS, Response, Supervisor
 from capabilities import wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
@@ -73,13 +74,18 @@ class Gate:
         self._scopes = scopes
         self._supervisor = supervisor
 
-    async def tools(self, caller: Caller) -> list[wire.ToolSpec]:
+    async def tools(
+        self, caller: Caller, among: Callable[[str], bool] = bool
+    ) -> list[wire.ToolSpec]:
         """The tools that this caller has a grant for, always in the same order."""
-        scopes = {server: self._scopes.of(caller, server) for server in SERVERS}
-        lists = await asyncio.gather(
-            *(self._supervisor.tools(s) for s in SERVERS if scopes[s].read)
-        )
+        scopes = {s: self._scopes.of(caller, s) for s in filter(among, self._supervisor.names)}
+        lists = await asyncio.gather(*(self._supervisor.tools(s) for s in scopes if scopes[s].read))
         return [t for tools in lists for t in tools if scopes[t.server].sources(t.traits.access)]
+
+    async def changes(self, tool: str) -> bool:
+        """Whether there is such a tool, and it may propose a change."""
+        specs = await self._supervisor.tools(tool.partition("_")[0])
+        return any(spec.name == tool and spec.traits.access == "change" for spec in specs)
 
     async def call(
         self,
@@ -119,7 +125,8 @@ class Gate:
             return waiting if entry.status in OPEN else Result.of_change(entry)
         with self._journal.transaction():
             self._label(job, sources)
-            self.record(result, tool, job_id, call, time.monotonic() - started, sorted(sources))
+            seconds = time.monotonic() - started
+            self.record(result, tool, job_id, call, seconds, sorted(sources), caller)
         return result
 
     async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
@@ -145,16 +152,22 @@ class Gate:
         call: str | None,
         seconds: float = 0,
         sources: list[str] | None = None,
+        caller: Caller | None = None,
     ) -> None:
         said = {"call": call, "tool": tool, "seconds": round(seconds, 3), "sources": sources or []}
+        said |= {"client": caller.client} if caller and caller.client else {}
         said |= result.model_dump(mode="json", exclude_none=True, exclude={"change"})
         self._journal.events.record("tool_result", said, job=job, change=result.change)
 
     async def _find(self, caller: Caller, tool: str) -> wire.ToolSpec:
         server = tool.partition("_")[0]
-        for spec in await self._supervisor.tools(server) if server in SERVERS else ():
+        for spec in await self._supervisor.tools(server):
             if spec.name == tool:
                 return spec
+        plugged = self._supervisor.plugged
+        granted = server in plugged.names and self._scopes.of(caller, server).read
+        if granted and tool in plugged[server].pins.offered:
+            raise plugged[server].disabled(tool)
         names = [spec.name for spec in await self.tools(caller)]
         near = difflib.get_close_matches(tool[:100], names, 1) or names
         advice = f"Try {', '.join(near)}." if near else "Add a source first, with `equerry add`."

@@ -22,6 +22,8 @@ from capabilities.origins.reading import Passage
 from capabilities.sources import MailAccount
 
 TRACED_JOBS = 200
+# An outside client has no conversation that we can see, so its latest results stand in.
+TRACED_READS = 200
 # How many of the latest requests can point to something.
 _POINTING_JOBS = 2
 
@@ -49,6 +51,8 @@ class Tracer:
         known = await self._acquaintance(origins.people_in(change), accounts)
         jobs = [*self._journal.jobs.before(job, TRACED_JOBS), job] if job else []
         events = [event for each in jobs for event in self._journal.events.read(job=each.id)]
+        if caller.client:
+            events = self._journal.events.read_by(caller.client, TRACED_READS)
         entries = [entry for each in jobs for entry in self._journal.changes.of_job(each.id)]
         typed = [edited, *(each.goal for each in jobs), *map(_typed_into, entries)]
         typed += [account.signature or "" for account in accounts.values()]

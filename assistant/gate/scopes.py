@@ -58,7 +58,7 @@ class Scopes:
 
     def setup(self, server: str) -> Setup:
         config = self._config.current
-        sources = {name: s for name, s in config.sources.items() if server in s.servers}
+        sources = {name: s for name, s in config.sources.items() if server in (s.servers or [name])}
         mail = [s for s in config.sources.values() if isinstance(s, MailAccount)]
         return Setup(
             sources=sources,

@@ -10,7 +10,7 @@ from assistant.gate.scopes import Scopes
 from assistant.grants import rules, wording
 from assistant.grants.naming import Naming
 from assistant.journal import Journal
-from assistant.supervisor import SERVERS, Supervisor
+from assistant.supervisor import Supervisor
 from capabilities.errors import EquerryError
 from capabilities.grants import ASSISTANT, Access, Caller, Grant, Scope, scope_for
 from vault import Vault
@@ -110,7 +110,7 @@ class Grants:
         return Edit(new, lost, notes)
 
     async def revoke(self, holder: str, server: str, names: Sequence[str], cwd: str | None) -> Edit:
-        _check_server(server)
+        self._check_server(server)
 
         def held() -> list[Grant]:
             return [g for g in self.live if g.holder == holder and server in ("all", g.server)]
@@ -187,7 +187,7 @@ class Grants:
         return found
 
     def _limits_on(self, server: str) -> list[Grant]:
-        _check_server(server)
+        self._check_server(server)
         sources = self._config.current.sources
         limits = [g for g in self.limits if server in ("all", g.server) and g.source in sources]
         if not limits:
@@ -195,6 +195,12 @@ class Grants:
                 "not_found", f"No source is added for {server}. See `equerry add --help`."
             )
         return limits
+
+    def _check_server(self, server: str) -> None:
+        if server not in (*(names := self._supervisor.names), "all"):
+            raise EquerryError(
+                "not_found", f"There is no server {server[:40]!r}. Use {', '.join(names)} or all."
+            )
 
     def _replace(self, old: list[Grant], new: list[Grant]) -> None:
         kept = (grant for grant in self.live if grant not in old)
@@ -213,10 +219,3 @@ class Grants:
 
     def _words(self, grants: Iterable[Grant]) -> str:
         return wording.phrases(grants, self._config.last_good.zone)
-
-
-def _check_server(server: str) -> None:
-    if server not in (*SERVERS, "all"):
-        raise EquerryError(
-            "not_found", f"There is no server {server[:40]!r}. Use {', '.join(SERVERS)} or all."
-        )

@@ -27,6 +27,8 @@ def phrase(grant: Grant, zone: tzinfo) -> str:
     if grant.server == "shell":
         verbs = {"change": "run commands in", "read": "run the programs in"}
         verb = verbs[grant.access] if grant.is_path else "ask to run"
+    elif grant.server not in ("files", "mail", "calendar"):
+        verb = "use every tool of" if grant.access == "change" else "use the reads of"
     until = f" until {grant.until.astimezone(zone):%Y-%m-%d %H:%M}" if grant.until else ""
     return f"{verb} {'all of ' * whole}{grant.name}{until}"
 

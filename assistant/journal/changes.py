@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from sqlite_utils import Database
@@ -119,6 +120,7 @@ class Changes:
             for message_id in _unvouched(change, caller):
                 self._db.execute("INSERT OR IGNORE INTO unvouched VALUES (?)", [message_id])
             said = {"call": call, "tool": tool, "summary": change.summary, "sha256": sealed}
+            said |= {"client": caller.client} if caller.client else {}
             self._events.record("change_proposed", said, job=job, change=id)
         return self.get(id)
 
@@ -147,6 +149,29 @@ class Changes:
 
     def with_status(self, status: Status) -> list[Entry]:
         return self._where("status = ? ORDER BY number", status)
+
+    def successor(self, id: str) -> Entry:
+        """The change itself, or the one that has taken its place."""
+        while row := self._db.execute(
+            "SELECT id FROM changes WHERE supersedes = ?", [id]
+        ).fetchone():
+            id = row[0]
+        return self.get(id)
+
+    def like(self, caller: Caller, tool: str, arguments: dict[str, Any]) -> list[Entry]:
+        """The latest change, if any, that this very call made outside a job."""
+        rows = self._db.execute(
+            "SELECT id, arguments FROM changes WHERE job IS NULL AND tool = ? AND caller = ? "
+            "AND supersedes IS NULL ORDER BY number DESC LIMIT 1000",
+            [tool, caller.model_dump_json()],
+        ).fetchall()
+        wanted = self._events.clean(arguments)
+        same = (id for id, given in rows if json.loads(given or "null") == wanted)
+        return [self.get(id) for id in islice(same, 1)]
+
+    def waiting_from(self, caller: Caller) -> int:
+        sql = "SELECT count(*) FROM changes WHERE status = 'proposed' AND caller = ?"
+        return int(self._db.execute(sql, [caller.model_dump_json()]).fetchone()[0])
 
     def of_job(self, job: str) -> list[Entry]:
         return self._where("job = ? ORDER BY number", job)

@@ -167,6 +167,20 @@ class Events:
         """Those that record a request to a remote model."""
         return self._where("type = 'model_request'", after=after, limit=limit)
 
+    def read_by(self, client: str, most: int) -> list[Event]:
+        """The latest results that an outside client got, among the last 5,000 events."""
+        clause = "type = 'tool_result' AND json_extract(body, '$.client') = :client"
+        return self._where(clause, client=client, after=self.last - 5000, limit=-1)[-most:]
+
+    def reported(self, change: str) -> bool:
+        """Whether its caller has been given the outcome."""
+        sql = "SELECT 1 FROM events WHERE change = ? AND type = 'tool_result'"
+        return bool(self._db.execute(sql, [change]).fetchone())
+
+    def last_time(self, change: str) -> datetime:
+        sql = "SELECT max(time) FROM events WHERE change = ?"
+        return datetime.fromisoformat(self._db.execute(sql, [change]).fetchone()[0])
+
     def _where(self, clause: str, **values: Any) -> list[Event]:
         rows = self._db.execute(
             "SELECT type, body, job, change, time, seq FROM events LEFT JOIN contents USING (seq) "

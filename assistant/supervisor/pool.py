@@ -6,13 +6,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import TypeAdapter
 
 import mcp_servers
 from assistant.supervisor.process import Died, Response, ServerProcess
 from capabilities import wire
+
+if TYPE_CHECKING:
+    from assistant.plugged import Plugged
+    from assistant.plugged.adapter import Adapter
 
 T = TypeVar("T")
 
@@ -23,13 +27,25 @@ _TOOL_LIST = TypeAdapter(list[wire.ToolSpec])
 
 
 class Supervisor:
-    def __init__(self, cache: Path, setup: Callable[[str], Awaitable[wire.Setup]]) -> None:
+    def __init__(
+        self, cache: Path, setup: Callable[[str], Awaitable[wire.Setup]], plugged: "Plugged"
+    ) -> None:
+        self.plugged = plugged
         self._cache = cache
         self.data = cache.parent
         self._tools: dict[str, list[wire.ToolSpec]] = {}
         self.processes = {name: ServerProcess(name, partial(setup, name)) for name in SERVERS}
 
+    @property
+    def names(self) -> list[str]:
+        return [*SERVERS, *self.plugged.names]
+
+    def server(self, name: str) -> "ServerProcess | Adapter":
+        return self.processes.get(name) or self.plugged[name]
+
     async def tools(self, server: str) -> list[wire.ToolSpec]:
+        if server not in SERVERS:
+            return self.plugged.specs(server)
         if server not in self._tools:
             file = self._cache / f"{server}-{_fingerprint(server)}.json"
             with suppress(OSError, ValueError):
@@ -54,11 +70,13 @@ class Supervisor:
     ) -> Response:
         """For requests that change nothing, and so may be repeated if the server dies on them."""
         return await _twice(
-            partial(self.processes[server].request, name, arguments, context, seconds, on_output)
+            partial(self.server(server).request, name, arguments, context, seconds, on_output)
         )
 
     async def stop(self) -> None:
-        await asyncio.gather(*(process.stop() for process in self.processes.values()))
+        await asyncio.gather(
+            self.plugged.stop(), *(process.stop() for process in self.processes.values())
+        )
 
 
 async def _twice(request: Callable[[], Awaitable[T]]) -> T:

@@ -5,7 +5,7 @@ import importlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -46,6 +46,7 @@ class Lost(EquerryError):
     """A request went out, and no proper answer came back. It may have been carried out."""
 
     def __init__(self, cause: str) -> None:
+        self.cause = cause
         super().__init__(
             "unavailable", f"{cause}. Try again; `equerry doctor` says where the log is."
         )
@@ -69,6 +70,41 @@ class Response:
         return self.value
 
 
+def spec_of(server: str, tool: Mapping[str, Any]) -> wire.ToolSpec:
+    """From the definition that a server on the kit lists."""
+    return wire.ToolSpec(
+        name=tool["name"],
+        server=server,
+        title=tool["title"],
+        description=tool["description"],
+        parameters=tool["inputSchema"],
+        output=tool.get("outputSchema"),
+        traits=tool["_meta"][wire.META],
+    )
+
+
+async def exchange(
+    client: "Client",
+    name: str,
+    arguments: dict[str, Any],
+    context: wire.Context,
+    on_output: Callable[[str], None] | None = None,
+) -> Response:
+    """One request to a server on the kit."""
+
+    async def hear(progress: float, total: float | None, message: str | None) -> None:
+        if on_output and message:
+            on_output(message)
+
+    meta = cast(Any, {wire.META: context.model_dump(mode="json")})
+    result = await client.call_tool(name, arguments, progress_callback=hear, meta=meta)
+    words = "".join(getattr(block, "text", "") for block in result.content)
+    if wire.META not in (result.meta or {}):
+        raise Lost(words)
+    reply = wire.Reply.model_validate((result.meta or {})[wire.META])
+    return Response(words, result.structured_content or {}, reply)
+
+
 class ServerProcess:
     def __init__(self, name: str, setup: Callable[[], Awaitable[wire.Setup]]) -> None:
         self.name = name
@@ -87,16 +123,7 @@ class ServerProcess:
     async def tools(self) -> list[wire.ToolSpec]:
         client = await self._ready()
         listed = await self._watched(client, client.list_tools(), START_SECONDS)
-        return [
-            wire.ToolSpec(
-                name=tool.name,
-                server=self.name,
-                description=tool.description or "",
-                parameters=tool.input_schema,
-                traits=(tool.meta or {})[wire.META],
-            )
-            for tool in listed.tools
-        ]
+        return [spec_of(self.name, tool.model_dump(by_alias=True)) for tool in listed.tools]
 
     async def configure(self) -> "Client":
         """The running server, with today's sources."""
@@ -139,24 +166,16 @@ class ServerProcess:
         seconds: float | None,
         on_output: Callable[[str], None] | None = None,
     ) -> Response:
-        async def hear(progress: float, total: float | None, message: str | None) -> None:
-            if on_output and message:
-                on_output(message)
-
-        meta = cast(Any, {wire.META: context.model_dump(mode="json")})
-        calling = client.call_tool(name, arguments, progress_callback=hear, meta=meta)
-        result = await self._watched(client, calling, seconds)
-        words = "".join(getattr(block, "text", "") for block in result.content)
-        if wire.META not in (result.meta or {}):
-            raise Lost(words)
-        reply = wire.Reply.model_validate((result.meta or {})[wire.META])
-        return Response(words, result.structured_content or {}, reply)
+        sending = exchange(client, name, arguments, context, on_output)
+        return await self._watched(client, sending, seconds)
 
     async def _watched(self, client: "Client", request: Awaitable[T], seconds: float | None) -> T:
         process = self._process if client is self._client else None
         try:
             async with asyncio.timeout(seconds):
                 return await request
+        except Lost:
+            raise
         except Exception as error:
             # A server that is merely slow could still act after we had looked and found nothing.
             if process:

@@ -25,6 +25,7 @@ toolbox = Toolbox()
 @toolbox.tool(
     "change",
     "Make a folder",
+    only_adds=True,
     cues=("new folder", "a folder", "a directory", "mkdir"),
     examples={"Make a folder called Taxes.": {"path": "Taxes"}},
 )
@@ -44,6 +45,7 @@ def files_mkdir(
 @toolbox.tool(
     "change",
     "Copy",
+    only_adds=True,
     cues=("copy", "duplicate"),
     examples={"Copy cv.pdf to jobs/.": {"sources": ["cv.pdf"], "destination": "jobs/"}},
 )

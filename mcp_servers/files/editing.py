@@ -81,6 +81,7 @@ def files_edit(
 @toolbox.tool(
     "change",
     "Append to a file",
+    only_adds=True,
     cues=("append", "a line", "bottom of", "the end of", "to my list", "to the list"),
     examples={"Append milk to shopping.txt.": {"path": "shopping.txt", "text": "milk"}},
 )

@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
 _VARIABLE = "EQUERRY_LIFELINE"
 _PR_SET_PDEATHSIG = 1
@@ -22,16 +23,23 @@ def _pipe() -> tuple[int, int]:
 
 async def spawn(module: str, *arguments: str, env: Mapping[str, str]) -> asyncio.subprocess.Process:
     """Start `module`, which must call `hold`, with pipes on its standard input and output."""
+    # Without -P, a stray vault.py in the working folder would be imported in place of ours.
+    return await start([sys.executable, "-P", "-m", module, *arguments], env=env)
+
+
+async def start(
+    line: Sequence[str], *, env: Mapping[str, str], limit: int = _LONGEST_LINE, **more: Any
+) -> asyncio.subprocess.Process:
     reader = _pipe()[0]
     return await asyncio.create_subprocess_exec(
-        # Without -P, a stray vault.py in the working folder would be imported in place of ours.
-        *(sys.executable, "-P", "-m", module, *arguments),
+        *line,
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         env={**env, _VARIABLE: str(reader)},
         pass_fds=[reader],
         start_new_session=True,
-        limit=_LONGEST_LINE,
+        limit=limit,
+        **more,
     )
 
 

@@ -23,7 +23,7 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
 from mcp_servers.kit import lifeline, room, tickets
 from mcp_servers.kit.server import Server
-from mcp_servers.kit.tools import Answer, Call, Tool, Toolbox
+from mcp_servers.kit.tools import Call, Tool, Toolbox
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,8 @@ class _Endpoint:
         mcp: McpServer[Any] = McpServer(
             f"equerry-{self._name}", on_list_tools=self._list, on_call_tool=self._call
         )
+        # The SDK would make OpenTelemetry spans.
+        mcp.middleware.clear()
         async with stdio_server() as (incoming, outgoing):
             await mcp.run(incoming, outgoing, mcp.create_initialization_options())
 
@@ -151,14 +153,10 @@ def _describe(tool: Tool) -> types.Tool:
         title=tool.title,
         description=tool.description,
         input_schema=tool.parameters(),
-        output_schema=tool.returns.model_json_schema() if _answers(tool) else None,
+        output_schema=tool.output(),
         annotations=types.ToolAnnotations(read_only_hint=tool.traits.access == "read"),
         _meta={wire.META: tool.traits.model_dump(mode="json")},
     )
-
-
-def _answers(tool: Tool) -> bool:
-    return isinstance(tool.returns, type) and issubclass(tool.returns, Answer)
 
 
 def _citing(call: Call, change: Change | None = None) -> wire.Reply:

@@ -4,7 +4,7 @@ import inspect
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, TypeVar, get_type_hints
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_type_hints
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
@@ -81,6 +81,11 @@ class Tool:
             if spec.get("default") in (None, (), []):
                 spec.pop("default", None)
         return schema
+
+    def output(self) -> dict[str, Any] | None:
+        """The schema of its answer, if it can give one."""
+        kinds = get_args(self.returns) or (self.returns,)
+        return next((kind.model_json_schema() for kind in kinds if issubclass(kind, Answer)), None)
 
     def run(self, server: object, call: Call, arguments: Mapping[str, Any]) -> Answer | Change:
         known = self._arguments.model_fields

@@ -48,7 +48,7 @@ class Names(Answer):
         return ", ".join(self.commands) or "None. The owner adds one with `equerry add command`."
 
 
-@toolbox.tool("change", "Run a command", **_RUNNING)
+@toolbox.tool("change", "Run a command", outward=True, **_RUNNING)
 def shell_run(
     shell: Shell,
     call: Call,
@@ -61,7 +61,7 @@ def shell_run(
     return _settle(shell, call, cwd, command=command, network=network, seconds=seconds)
 
 
-@toolbox.tool("change", "Run Python", **_RUNNING, cues=("python",))
+@toolbox.tool("change", "Run Python", outward=True, **_RUNNING, cues=("python",))
 def shell_python(
     shell: Shell,
     call: Call,
@@ -79,6 +79,7 @@ def shell_python(
 @toolbox.tool(
     "change",
     "Run a named command",
+    outward=True,
     untrusted=("output",),
     self_explaining=True,
     cues=("named command", "run my", "backup", "back up"),

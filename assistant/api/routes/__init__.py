@@ -1,6 +1,15 @@
 """What each route does. Importing a module puts its routes in the table."""
 
-from assistant.api.routes import changes, grants, jobs, records, setup, standing
-from assistant.api.routes.table import ROUTES, Handler
+from assistant.api.routes import (  # noqa: F401
+    changes,
+    clients,
+    grants,
+    jobs,
+    records,
+    servers,
+    setup,
+    standing,
+)
+from assistant.api.routes.table import GUARDED, ROUTES, Handler
 
-__all__ = ["ROUTES", "Handler", "changes", "grants", "jobs", "records", "setup", "standing"]
+__all__ = ["GUARDED", "ROUTES", "Handler"]

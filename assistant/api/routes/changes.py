@@ -75,13 +75,13 @@ async def pick(daemon: Daemon, request: Request) -> Any:
     return views.change_whole(daemon, await daemon.reviser.pick(request.path_params["id"], items))
 
 
-@route("POST", "/changes/{id}/reject")
+@route("POST", "/changes/{id}/reject", anyone=True)
 async def reject(daemon: Daemon, request: Request) -> Any:
     reason = (await body(request, Rejection)).reason
     return views.change_brief(daemon, daemon.answers.reject(request.path_params["id"], reason))
 
 
-@route("POST", "/changes/{id}/cancel")
+@route("POST", "/changes/{id}/cancel", anyone=True)
 async def cancel_change(daemon: Daemon, request: Request) -> Any:
     return views.change_brief(daemon, await daemon.answers.cancel(request.path_params["id"]))
 

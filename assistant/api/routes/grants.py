@@ -52,7 +52,7 @@ async def grant(daemon: Daemon, request: Request) -> Any:
     return _enforced(daemon, new.client, edit)
 
 
-@route("POST", "/revoke")
+@route("POST", "/revoke", anyone=True)
 async def revoke(daemon: Daemon, request: Request) -> Any:
     old = await body(request, Revocation)
     edit = await daemon.sources.grants.revoke(old.client, old.server, old.scopes, old.cwd)
@@ -61,6 +61,9 @@ async def revoke(daemon: Daemon, request: Request) -> Any:
 
 def _enforced(daemon: Daemon, client: str, edit: Edit) -> dict[str, Any]:
     changes = daemon.journal.changes
+    if edit.taken:
+        # Or a client that has just lost a grant would seem to be asking for it anew.
+        daemon.clients.answered(client)
     waiting = changes.with_status("proposed") + changes.with_status("approved")
     daemon.answers.withdraw_ungranted()
     cancelled = [entry.id for entry in waiting if changes.get(entry.id).status == "cancelled"]

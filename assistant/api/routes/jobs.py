@@ -57,7 +57,7 @@ async def tools(daemon: Daemon, request: Request) -> Any:
     return [tool.as_function() for tool in await daemon.gate.tools(OWNER)]
 
 
-@route("POST", "/call")
+@route("POST", "/call", anyone=True)
 async def call(daemon: Daemon, request: Request) -> Any:
     asked = await body(request, NewCall)
     calling = asyncio.create_task(daemon.gate.call(OWNER, asked.tool, asked.arguments))
@@ -73,7 +73,7 @@ async def call(daemon: Daemon, request: Request) -> Any:
     return calling.result().model_dump(mode="json", exclude_defaults=True)
 
 
-@route("POST", "/jobs")
+@route("POST", "/jobs", anyone=True)
 async def add_job(daemon: Daemon, request: Request) -> Any:
     new = await body(request, NewJob)
     named = sorted(spotting.addresses(new.recipients))
@@ -99,7 +99,7 @@ async def conversation(daemon: Daemon, request: Request) -> Any:
     return [views.job_whole(daemon, job) for job in found]
 
 
-@route("POST", "/jobs/{id}/cancel")
+@route("POST", "/jobs/{id}/cancel", anyone=True)
 async def cancel(daemon: Daemon, request: Request) -> Any:
     return views.job_brief(daemon, daemon.queue.cancel(request.path_params["id"]))
 
@@ -140,7 +140,7 @@ async def undo(daemon: Daemon, request: Request) -> Any:
     return {"job": job.id, "status": status, "changes": outcomes}
 
 
-@route("POST", "/pause")
+@route("POST", "/pause", anyone=True)
 async def pause(daemon: Daemon, request: Request) -> Any:
     await daemon.pause()
     started = daemon.journal.changes.with_status("started")

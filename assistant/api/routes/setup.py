@@ -102,7 +102,7 @@ async def remove(daemon: Daemon, request: Request) -> Any:
     return {"removed": removed}
 
 
-@route("POST", "/sync")
+@route("POST", "/sync", anyone=True)
 async def sync(daemon: Daemon, request: Request) -> Any:
     daemon.answers.require_unpaused()
     return [finding.model_dump() for finding in await daemon.sources.sync()]

@@ -41,7 +41,7 @@ async def listed(daemon: Daemon, request: Request) -> Any:
     return [views.standing(daemon, rule) for rule in daemon.standing.live]
 
 
-@route("POST", "/standing/{id}/revoke")
+@route("POST", "/standing/{id}/revoke", anyone=True)
 async def revoke(daemon: Daemon, request: Request) -> Any:
     daemon.standing.revoke(request.path_params["id"])
     return {"revoked": request.path_params["id"]}

@@ -13,11 +13,17 @@ Handler = Callable[[Daemon, Request], Awaitable[Any]]
 Body = TypeVar("Body", bound=Record)
 
 ROUTES: list[tuple[str, str, Handler]] = []
+# The handlers that need the approval passphrase, if one is set.
+GUARDED: set[Handler] = set()
 
 
-def route(method: str, path: str) -> Callable[[Handler], Handler]:
+def route(method: str, path: str, *, anyone: bool = False) -> Callable[[Handler], Handler]:
+    """`anyone` is for a POST that can only propose, stop or narrow something."""
+
     def register(handler: Handler) -> Handler:
         ROUTES.append((method, path, handler))
+        if method == "POST" and not anyone:
+            GUARDED.add(handler)
         return handler
 
     return register

@@ -92,7 +92,9 @@ def schema(
                 name: _bounded(name, spec, choices)
                 for name, spec in offered(tool).items()
                 # Offered a switch, a small model turns it on at whim.
-                if spec["type"] != "boolean" or name in goal.lower()
+                if spec.get("type") != "boolean"
+                or name in tool.parameters.get("required", ())
+                or name in goal.lower()
             }
             fields = {"tool": {"const": tool.name}, **given, "then": following}
             calls.append(_object(fields, ["tool", *tool.parameters.get("required", [])]))
@@ -126,12 +128,13 @@ def _object(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
 
 def _bounded(name: str, spec: dict[str, Any], choices: dict[str, list[str]]) -> dict[str, Any]:
     """Every value has an end, or a small model may run on until it is stopped."""
-    if spec["type"] not in ("string", "array"):
-        return {"type": spec["type"]}
+    # A third-party tool may leave a type open.
+    if (kind := spec.get("type", "string")) not in ("string", "array"):
+        return {"type": kind}
     known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
     longest = 1500 if name in ("body", "text", "old", "new", "command") else 150
     one = {"enum": known} if known else {"type": "string", "maxLength": longest}
-    if spec["type"] == "string":
+    if kind == "string":
         return one
     return {"type": "array", "items": one, "minItems": 1, "maxItems": 5}
 

@@ -43,6 +43,7 @@ Comment = Annotated[str, about("A few words for the organiser", max_length=2000)
 @toolbox.tool(
     "change",
     "Answer an invitation",
+    outward=True,
     cues=a.ANSWERING_CUES,
     examples=a.after_search("Accept the invitation to the budget review.", "budget review"),
 )
@@ -68,6 +69,7 @@ def calendar_respond(
 @toolbox.tool(
     "change",
     "Answer a mailed invitation",
+    outward=True,
     mail_arguments=("id",),
     cues=("invit",),
     examples={"Accept the invitation that Noor mailed.": {"first": "mail_search", "query": "Noor"}},

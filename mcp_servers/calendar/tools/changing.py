@@ -21,6 +21,7 @@ toolbox = Toolbox()
 @toolbox.tool(
     "change",
     "Change an event",
+    outward=True,
     cues=a.MOVING_CUES,
     examples=a.after_search("Move the vet appointment to Friday at 2pm.", "vet"),
     teaches=("start",),
@@ -86,6 +87,7 @@ def calendar_update(
 @toolbox.tool(
     "change",
     "Delete an event",
+    outward=True,
     cues=a.DELETING_CUES,
     examples=a.after_search("Cancel the piano lesson.", "piano"),
 )

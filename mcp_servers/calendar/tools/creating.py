@@ -27,6 +27,8 @@ toolbox = Toolbox()
 @toolbox.tool(
     "change",
     "Create an event",
+    only_adds=True,
+    outward=True,
     examples={
         "Book a haircut on Tuesday at 4pm.": {"title": "Haircut", "start": "Tuesday at 4pm"},
         "Add yoga today from 6pm to 7:30pm.": {
@@ -88,7 +90,9 @@ def calendar_create(
     return clashes.change(edits)
 
 
-@toolbox.tool("change", "Import events", file_arguments=("path",), cues=("import", "ics"))
+@toolbox.tool(
+    "change", "Import events", outward=True, file_arguments=("path",), cues=("import", "ics")
+)
 def calendar_import(
     server: CalendarServer,
     call: Call,

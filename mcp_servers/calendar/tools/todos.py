@@ -106,6 +106,7 @@ def calendar_todos(
 @toolbox.tool(
     "change",
     "Add a to-do",
+    only_adds=True,
     cues=_CUES,
     examples={
         "Remind me to water the plants by Sunday.": {"title": "Water the plants", "due": "Sunday"}

@@ -75,7 +75,7 @@ def mail_read_attachment(
     )
 
 
-@toolbox.tool("change", "Save an attachment", cues=("attach", "download"))
+@toolbox.tool("change", "Save an attachment", only_adds=True, cues=("attach", "download"))
 def mail_save_attachment(
     server: MailServer,
     call: Call,

@@ -41,6 +41,8 @@ Everyone = Annotated[bool, about("Reply to everyone who got it")]
 @toolbox.tool(
     "change",
     "Send a mail",
+    only_adds=True,
+    outward=True,
     file_arguments=("attachments",),
     examples={
         "Tell Omar that the van is booked for Monday.": {
@@ -83,7 +85,9 @@ def mail_send(
     return _sending(server, holder, _completed(server, call, holder, letter, to, cc, attachments))
 
 
-@toolbox.tool("change", "Reply to a mail", file_arguments=("attachments",))
+@toolbox.tool(
+    "change", "Reply to a mail", only_adds=True, outward=True, file_arguments=("attachments",)
+)
 def mail_reply(
     server: MailServer,
     call: Call,
@@ -104,6 +108,8 @@ def mail_reply(
 @toolbox.tool(
     "change",
     "Forward a mail",
+    only_adds=True,
+    outward=True,
     cues=("forward", "fwd"),
     examples=a.after_search("Forward the mail about the van to Ivo.", "van"),
 )
@@ -139,6 +145,7 @@ def mail_forward(
 @toolbox.tool(
     "change",
     "Save a draft",
+    only_adds=True,
     file_arguments=("attachments",),
     cues=("draft",),
     examples={

@@ -116,7 +116,7 @@ def mail_flag(
     return _marking(server, call, ids, account, FLAGGED, flagged)
 
 
-@toolbox.tool("change", "Make a mail folder", cues=("label", "mailbox"))
+@toolbox.tool("change", "Make a mail folder", only_adds=True, cues=("label", "mailbox"))
 def mail_create_folder(
     server: MailServer, call: Call, name: FolderName, account: a.AccountName = None
 ) -> Change:

@@ -28,6 +28,7 @@ toolbox = Toolbox()
 @toolbox.tool(
     "change",
     "Unsubscribe",
+    outward=True,
     cues=("unsubscri",),
     examples=a.after_search("Unsubscribe me from the garden centre.", "garden centre"),
 )

@@ -1,0 +1,1 @@
+"""Serves the gate to other programs over MCP. The SDK is imported when the first one connects."""

@@ -1,0 +1,98 @@
+"""A client's calls have no job, so this stands in for one: it finds a change again, and waits."""
+
+import asyncio
+import json
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from weakref import WeakValueDictionary
+
+from assistant.gate.answers import Answers
+from assistant.gate.calls import Gate, Result
+from assistant.journal import Journal
+from assistant.journal.changes import Entry
+from assistant.journal.events import Event
+from capabilities.changes import OPEN
+from capabilities.errors import EquerryError
+from capabilities.grants import Caller
+
+MAX_WAITING = 100
+# For this long, a retry gets an outcome that its client has not heard, and proposes nothing.
+_UNHEARD = timedelta(days=1)
+
+
+class Calls:
+    def __init__(self, journal: Journal, gate: Gate, answers: Answers) -> None:
+        self._journal = journal
+        self._gate = gate
+        self._answers = answers
+        self._proposing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._waiters: Counter[str] = Counter()
+
+    async def propose(
+        self, caller: Caller, tool: str, arguments: dict[str, Any]
+    ) -> tuple[Entry | Result, bool]:
+        """The change, or else what the tool answered; and whether this call made the change."""
+        key = json.dumps([caller.holder, tool, arguments], sort_keys=True)
+        async with self._proposing.setdefault(key, asyncio.Lock()):
+            changes = self._journal.changes
+            for entry in map(self.latest, changes.like(caller, tool, arguments)):
+                if entry.status in OPEN or self._unheard(entry):
+                    return entry, False
+            if changes.waiting_from(caller) >= MAX_WAITING:
+                text = f"{MAX_WAITING} of your changes are waiting. Let the owner answer first."
+                return Result.failure(EquerryError("rate_limited", text)), False
+            result = await self._gate.call(caller, tool, arguments)
+            return changes.get(result.change) if result.change else result, True
+
+    def own(self, caller: Caller, id: str) -> Entry:
+        with suppress(EquerryError):
+            if (entry := self._journal.changes.get(id)).caller.holder == caller.holder:
+                return self.latest(entry)
+        raise EquerryError("not_found", f"You have no change {id[:40]!r}. Use the id from a call.")
+
+    def latest(self, entry: Entry) -> Entry:
+        """The owner may have edited it."""
+        return self._journal.changes.successor(entry.id)
+
+    async def wait(self, entry: Entry, seconds: float) -> Entry:
+        """Until the change has ended, or for `seconds`."""
+        stirred, first = asyncio.Event(), entry.id
+
+        def hear(event: Event) -> None:
+            if event.type == "change_status":
+                stirred.set()
+
+        self._journal.events.listeners.append(hear)
+        self._waiters[first] += 1
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while (entry := self.latest(entry)).status in OPEN:
+                        await stirred.wait()
+                        stirred.clear()
+        finally:
+            self._waiters -= Counter([first])
+            self._journal.events.listeners.remove(hear)
+        return self.latest(entry)
+
+    def tell(self, entry: Entry) -> Result:
+        if entry.status in OPEN:
+            return Result(status="waiting", change=entry.id, words=entry.status)
+        result = Result.of_change(entry)
+        if not self._journal.events.reported(entry.id):
+            self._gate.record(result, entry.tool, None, None, caller=entry.caller)
+        return result
+
+    def withdraw(self, entry: Entry) -> None:
+        """After a cancelled call. A change that has a yes, or that a retry waits for, stays."""
+        if not self._waiters[entry.id] and (entry := self.latest(entry)).status == "proposed":
+            self.tell(self._answers.retract(entry.id, f"{entry.caller.holder} cancelled the call."))
+
+    def _unheard(self, entry: Entry) -> bool:
+        """An effect or a no. After any other end, a retry may as well ask again."""
+        if entry.status not in ("done", "partial", "unknown", "rejected"):
+            return False
+        ended = self._journal.events.last_time(entry.id)
+        return datetime.now(UTC) - ended < _UNHEARD and not self._journal.events.reported(entry.id)
