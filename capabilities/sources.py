@@ -123,7 +123,7 @@ class PluggedServer(_Source):
     """A third-party MCP server. It is a server and a source at once, under one name. In the
     config, `${vault:1}` stands for a secret."""
 
-    servers = ()
+    servers: ClassVar[tuple[str, ...]] = ()
     incidental = _Source.incidental | {"seconds"}
     kind: Literal["server"] = "server"
     command: tuple[str, ...] = ()

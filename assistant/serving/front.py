@@ -132,7 +132,8 @@ class Front:
         )
 
     async def _resources(self, params: types.PaginatedRequestParams | None) -> Any:
-        return await extras.resources(await self._tools(), self._read, params and params.cursor)
+        cursor = params.cursor if params else None
+        return await extras.resources(await self._tools(), self._read, cursor)
 
     async def _templates(self, _: object) -> Any:
         return extras.templates(await self._tools())

@@ -6,11 +6,13 @@ import sys
 
 import click
 
+from assistant.client import Client
 from capabilities.errors import EquerryError
 from tui.cli import (
     accounts,
     approving,
     changes,
+    clients,
     control,
     daemon,
     demo,
@@ -18,6 +20,7 @@ from tui.cli import (
     jobs,
     output,
     records,
+    servers,
     shell,
     sources,
 )
@@ -38,6 +41,8 @@ def equerry(context: click.Context) -> None:
         from tui.app import EquerryApp
 
         connect()
+        # The app asks on a screen of its own.
+        Client.ask_passphrase = None
         EquerryApp(connect).run()
 
 
@@ -46,7 +51,9 @@ for _module in (
     sources,
     accounts,
     shell,
+    servers,
     grants,
+    clients,
     jobs,
     approving,
     changes,
@@ -63,6 +70,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Known before parsing, so that a usage error is JSON too.
     output.state.json = "--json" in sys.argv[1:]
+    Client.ask_passphrase = clients.ask_passphrase
     try:
         equerry.main(prog_name="equerry", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

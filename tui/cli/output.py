@@ -85,7 +85,8 @@ def ask(question: str) -> str | None:
         # Whatever was typed before the question appeared is no answer to it.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     say(question, end=" ")
-    line = sys.stdin.readline()
+    # As bytes, or a secret on the next line would be read ahead and lost.
+    line = sys.stdin.buffer.readline().decode(errors="replace")
     if not line or not sys.stdin.isatty():
         say("")
     return line.strip() if line else None
@@ -107,7 +108,10 @@ def json_object(text: str, example: str) -> dict[str, Any]:
 def secret(what: str, from_stdin: bool, flag: str) -> str:
     if sys.stdin.isatty():
         return str(click.prompt(what, hide_input=True, err=True))
-    given = sys.stdin.buffer.readline(65536) if from_stdin else b""
-    if text := given.decode("utf-8-sig", "replace").rstrip("\r\n"):
+    if text := from_stdin and piped_line():
         return text
     raise EquerryError("invalid_argument", f"{what} is missing. Pipe it in, and pass {flag}.")
+
+
+def piped_line() -> str:
+    return sys.stdin.buffer.readline(65536).decode("utf-8-sig", "replace").rstrip("\r\n")
