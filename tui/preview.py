@@ -29,6 +29,8 @@ def body(change: dict[str, Any]) -> list[Line]:
 def stakes(change: dict[str, Any]) -> list[Line]:
     """What must stay in view next to the question, however long the preview is."""
     lines = [Line(f"Warning: {one_line(warning)}", "heed") for warning in change["warnings"]]
+    if client := change.get("client"):
+        lines.append(Line(f"Asked for by: {one_line(client)}", "strong"))
     if change["recipients"]:
         lines.append(Line(f"Goes to: {one_line(', '.join(change['recipients']))}", "strong"))
     alike = defaultdict(list)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from capabilities.text import count, inert, one_line
+from capabilities.text import count, inert, one_line, some
 
 Tone = Literal["plain", "quiet", "good", "bad", "heed", "strong"]
 
@@ -41,7 +41,18 @@ def line_for(event: dict[str, Any]) -> Line | None:
             given = (
                 f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in event["arguments"].items()
             )
-            return Line(one_line(f"→ {event['tool']} {' '.join(given)}", 160))
+            holder = event.get("caller", {}).get("holder", "assistant")
+            by = f"[{holder}] " * (holder != "assistant")
+            return Line(one_line(f"→ {by}{event['tool']} {' '.join(given)}", 160))
+        case "client_seen":
+            return Line(one_line(f"· {event['client']} connected to {event['server']}"), "heed")
+        case "server_changed" if event["tools"]:
+            said = f"· {event['server']} has changed; disabled: {some(event['tools'])}"
+            return Line(
+                one_line(f"{said}. See `equerry servers review {event['server']}`."), "heed"
+            )
+        case "passphrase_wrong":
+            return Line("· a wrong approval passphrase was given", "bad")
         case "output":
             lines = event["text"].removesuffix("\n").split("\n")
             return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
@@ -65,6 +76,12 @@ def outcome_line(change: dict[str, Any]) -> Line:
     """What became of a change, in the words of its receipts."""
     mark, tone = _OUTCOMES.get(change["status"], ("!", "bad"))
     return Line(f"{mark} {one_line(change['outcome'], 600)}", tone)
+
+
+def labelled(change: dict[str, Any]) -> str:
+    """Its summary, after the client that asked for it and the rule that allowed it, if any."""
+    labels = (change.get("client"), change.get("standing"))
+    return "".join(f"[{label}] " for label in labels if label) + str(change["summary"])
 
 
 def repeats_receipts(answer: str, outcomes: Iterable[str]) -> bool:
@@ -125,7 +142,7 @@ def _gist(result: dict[str, Any]) -> str:
         "calendars",
         "commands",
     ):
-        if key in result and "body" not in result:
+        if isinstance(result.get(key), list) and "body" not in result:
             return count(len(result[key]), "item" if key == "entries" else key[:-1])
     return count(
         len(result.get("text") or result.get("body") or result.get("description") or ""),

@@ -19,12 +19,14 @@ from tui.app.conversation import Conversation, Trace
 from tui.app.history import History
 from tui.app.lines import content
 from tui.app.link import Link
+from tui.app.passphrase import Passphrase
 from tui.app.review import Review
 from tui.app.state import State
 from tui.trace import Line
 
 _RETRY_SECONDS = 2
 _RESUMED_JOBS = 20
+_ABOUT_CLIENTS = ("client_seen", "client_set", "grant_given")
 
 
 class EquerryApp(App[None]):
@@ -47,7 +49,7 @@ class EquerryApp(App[None]):
         self, connect: Callable[[], Client], welcome: str = "", suggestions: Sequence[str] = ()
     ) -> None:
         super().__init__()
-        self._link = Link(connect)
+        self._link = Link(connect, lambda again: self.push_screen_wait(Passphrase(again=again)))
         self._state = State(welcome, suggestions)
         self._conversation, self._trace = Conversation(), Trace()
         self._status = Static(id="status")
@@ -69,7 +71,8 @@ class EquerryApp(App[None]):
         self.run_worker(self._follow())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        shown = {"stop": bool(self._state.open_jobs), "review": bool(self._state.waiting)}
+        state = self._state
+        shown = {"stop": bool(state.open_jobs), "review": bool(state.waiting or state.offers)}
         return shown.get(action, True)
 
     async def _follow(self) -> None:
@@ -80,6 +83,7 @@ class EquerryApp(App[None]):
                 state.daemon, state.trouble = await self._link.get("status"), None
                 if state.seen is None:
                     await self._resume()
+                state.note_clients(await self._link.get("clients"))
                 await self._refresh_waiting()
                 async with aclosing(self._link.events(state.seen or 0)) as events:
                     async for event in events:
@@ -106,7 +110,10 @@ class EquerryApp(App[None]):
         async with self._submitting:
             await self._draw(event)
         self._state.seen = event.get("seq", self._state.seen)
-        if event["type"] in ("change_proposed", "change_status") or (
+        if event["type"] in _ABOUT_CLIENTS:
+            self._state.note_clients(await self._link.get("clients"))
+            self._offer()
+        elif event["type"] in ("change_proposed", "change_status") or (
             event["type"] == "job_status" and self._state.waiting
         ):
             await self._refresh_waiting()
@@ -134,16 +141,31 @@ class EquerryApp(App[None]):
     def _offer(self) -> None:
         self._redraw()
         state = self._state
-        change = next(iter(state.queue), None)
-        if change and not self._asking and len(self.screen_stack) == 1:
+        if self._asking or len(self.screen_stack) > 1:
+            return
+        if change := next(iter(state.queue), None):
             self._asking = True
             self._attempt(self._review(change))
+        elif asker := next((each for each in state.offers if each not in state.offered), None):
+            self._asking = True
+            self._attempt(self._offer_grant(asker))
+
+    async def _offer_grant(self, asker: tuple[str, str]) -> None:
+        self._state.offered.add(asker)
+        try:
+            await asking.offer_grant(self, self._link, *asker, self._state.offers.get(asker, []))
+        finally:
+            self._asking = False
+        self._offer()
 
     async def _review(self, change: dict[str, Any]) -> None:
         state = self._state
         try:
             answer = await asking.decide(self, self._link, change, state.queue)
             state.put_aside.update(answer.changes)
+            if answer.kind == "yes":
+                # Or the next change would come up over the question for the passphrase.
+                await self._link.unlock()
             route = "changes", change["change"]
             if answer.kind == "no":
                 self._attempt(self._link.post(*route, "reject", reason=answer.reason))
@@ -189,6 +211,7 @@ class EquerryApp(App[None]):
 
     def action_review(self) -> None:
         self._state.put_aside.clear()
+        self._state.offered.clear()
         self._offer()
 
     def action_pause(self) -> None:

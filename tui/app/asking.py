@@ -14,7 +14,7 @@ Change = dict[str, Any]
 async def decide(app: App[None], link: Link, change: Change, waiting: list[Change]) -> Answer:
     """Ends with a yes, a no or "later"; or with "again" if the queue should be looked at anew."""
     id = change["change"]
-    together = [c for c in waiting if not c["warnings"] and c["job"] == change["job"]]
+    together = [c for c in waiting if not c["warnings"] and _asker(c) == _asker(change)]
     together = together if together[1:] and not change["warnings"] else []
     review = Review.of(change, others=len(waiting) - 1, together=bool(together))
     match answer := await app.push_screen_wait(review) or Answer("later"):
@@ -39,3 +39,16 @@ async def decide(app: App[None], link: Link, change: Change, waiting: list[Chang
 async def agreed(app: App[None], review: Review) -> bool:
     answer = await app.push_screen_wait(review)
     return answer is not None and answer.kind == "yes"
+
+
+async def offer_grant(app: App[None], link: Link, client: str, server: str, on: list[str]) -> None:
+    """For a client that has connected without a grant."""
+    match await app.push_screen_wait(Review.of_client(client, on)):
+        case Answer("no"):
+            await link.post("clients", client, "dismiss")
+        case Answer(kind):
+            await link.post("grants", client=client, server=server, write=kind == "write")
+
+
+def _asker(change: Change) -> object:
+    return change["job"], change["client"]

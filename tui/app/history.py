@@ -11,7 +11,7 @@ from textual.widgets.option_list import Option
 
 from capabilities.text import one_line
 from tui.app.lines import content
-from tui.trace import Line
+from tui.trace import Line, labelled
 
 
 class History(ModalScreen[str | None]):
@@ -34,5 +34,5 @@ class History(ModalScreen[str | None]):
 
 def _row(change: dict[str, Any]) -> Line:
     when = change["created"][5:16].replace("T", " ")
-    text = f"{when}  {change['status']:<9}  {one_line(change['summary'], 200)}"
+    text = f"{when}  {change['status']:<9}  {one_line(labelled(change), 200)}"
     return Line(text, "plain" if change["can_undo"] else "quiet")

@@ -2,13 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from assistant.client import Client, NotRunning
+from assistant.client import Client, NeedsPassphrase, NotRunning
+from capabilities.errors import EquerryError
 
 T = TypeVar("T")
 
@@ -29,15 +30,34 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 
 class Link:
-    def __init__(self, connect: Callable[[], Client]) -> None:
-        self._connect = connect
+    def __init__(
+        self, connect: Callable[[], Client], ask: Callable[[bool], Awaitable[str | None]]
+    ) -> None:
+        """`ask` gets the approval passphrase from the owner, and is told if one was wrong."""
+        self._connect, self._ask = connect, ask
+        self._passphrase: str | None = None
         self._client: Client | None = None
 
     async def get(self, *route: str, **query: Any) -> Any:
         return await self._use(lambda client: client.get(*route, **query))
 
     async def post(self, *route: str, **body: Any) -> Any:
-        return await self._use(lambda client: client.post(*route, **body))
+        def send(client: Client) -> Any:
+            client.passphrase = self._passphrase
+            return client.post(*route, **body)
+
+        while True:
+            try:
+                return await self._use(send)
+            except NeedsPassphrase:
+                self._passphrase = await self._ask(self._passphrase is not None)
+            if self._passphrase is None:
+                raise EquerryError("denied", "Nothing was done, as that needs the passphrase.")
+
+    async def unlock(self) -> None:
+        """Ask for the passphrase now, if one is set and not yet known."""
+        if self._passphrase is None:
+            await self.post("passphrase", "check")
 
     async def events(self, after: int) -> AsyncGenerator[dict[str, Any], None]:
         """Ends when the daemon goes away."""

@@ -1,4 +1,4 @@
-"""Asks the owner about one change, a set of them, an undo, or a standing approval."""
+"""Asks the owner about one change, a set of them, an undo, a standing approval, or a client."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -87,6 +87,18 @@ class Review(ModalScreen[Answer | None]):
         lines = [Line(one_line(rule["words"]))]
         return cls("Always allow this?", {"summary": "A standing approval"}, lines, [how], keys)
 
+    @classmethod
+    def of_client(cls, client: str, sources: Sequence[str]) -> Self:
+        # Not `y`: this may come up between changes, and habit should not answer it.
+        keys = {"g": ("read", "let it read"), "w": ("write", "and propose"), "n": ("no", "no")}
+        change = {"summary": f"A program that calls itself {client} has connected"}
+        stakes = [
+            Line("What it reads may leave this machine. Each change would still ask you.", "heed"),
+            Line("`equerry grant --help` shows how to give less, or for a while.", "quiet"),
+        ]
+        lines = [Line(one_line(source)) for source in sources]
+        return cls("Let it use these?", change, lines, stakes, keys)
+
     def compose(self) -> ComposeResult:
         with Vertical(id="review", classes="warned" * bool(self.change.get("warnings"))) as box:
             box.border_title, box.border_subtitle = self._question, self._aside
@@ -104,7 +116,7 @@ class Review(ModalScreen[Answer | None]):
         if self._said_yes:
             return f"This has a warning. {preview.SECOND_KEY} go ahead   any other key back"
         keys = (f"{key} {words}" for key, (_, words) in self._keys.items())
-        return "  ".join([*keys, "esc later" if "r" in self._keys else "↑↓ scroll"])
+        return "  ".join([*keys, "esc later" if {"r", "g"} & {*self._keys} else "↑↓ scroll"])
 
     def on_screen_resume(self) -> None:
         self._last_key = time.monotonic()

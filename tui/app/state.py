@@ -23,6 +23,9 @@ class State:
     waiting: dict[str, dict[str, Any]] = field(default_factory=dict)
     put_aside: set[str] = field(default_factory=set)
     held: set[str] = field(default_factory=set)
+    # What could be granted, by the client and the server that it connected to.
+    offers: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    offered: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def open_jobs(self) -> list[str]:
@@ -36,6 +39,14 @@ class State:
             for id, change in self.waiting.items()
             if id not in self.put_aside and not change["more_to_come"]
         ]
+
+    def note_clients(self, clients: list[dict[str, Any]]) -> None:
+        self.offers = {
+            (known["client"], server): sources
+            for known in clients
+            for server, sources in known["offers"].items()
+            if sources
+        }
 
     def forget_conversation(self) -> None:
         self.conversation, self.jobs, self.cost = None, {}, 0
@@ -95,6 +106,8 @@ class State:
             parts.append("about to send: ctrl+z stops it")
         elif self.waiting:
             parts.append(f"{count(len(self.waiting), 'change')} waiting: ctrl+o")
+        elif self.offers:
+            parts.append(f"{one_line(next(iter(self.offers))[0])} asks for access: ctrl+o")
         elif self.open_jobs:
             parts.append("working…")
         return Line(" · ".join(parts), "heed" if self.held or self.waiting else "quiet")

@@ -9,7 +9,7 @@ from capabilities.errors import EquerryError
 from capabilities.text import count
 from launchd.ondemand import connect
 from tui import preview
-from tui.cli import output, review
+from tui.cli import clients, output, review
 from tui.trace import Line, outcome_line
 
 
@@ -17,7 +17,9 @@ from tui.trace import Line, outcome_line
 @output.json_option
 def approvals() -> None:
     """Show the changes that wait for your answer."""
-    waiting = connect().get("approvals")
+    client = connect()
+    waiting = client.get("approvals")
+    offers = [line for known in client.get("clients") for line in clients.asking(known)]
     lines: list[Line | str] = [
         line
         for c in waiting
@@ -26,7 +28,7 @@ def approvals() -> None:
     last = (
         "Answer with `equerry approve CHANGE` or `reject CHANGE`." if waiting else "Nothing waits."
     )
-    output.answer(waiting, *lines, last)
+    output.answer(waiting, *offers, *lines, last)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from capabilities.text import one_line
 from launchd.ondemand import connect
 from tui import preview
 from tui.cli import output, review
-from tui.trace import Line, outcome_line
+from tui.trace import Line, labelled, outcome_line
 
 
 @click.command()
@@ -66,9 +66,7 @@ def settle(change: str, happened: bool | None) -> None:
 def history(limit: int) -> None:
     """List the changes that were answered, newest first."""
     found = connect().get("history", limit=limit)
-    rows = [
-        c | {"summary": f"[{c['standing']}] " * bool(c["standing"]) + c["summary"]} for c in found
-    ]
+    rows = [each | {"summary": labelled(each)} for each in found]
     columns = ("change", "status", "summary")
     output.answer(found, *output.table(rows, columns, "No change has been answered yet."))
 

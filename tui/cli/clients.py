@@ -36,7 +36,8 @@ def clients(context: click.Context) -> None:
     if context.invoked_subcommand is None:
         known = connect().get("clients")
         lines = [line for each in known for line in _described(each)]
-        output.answer(known, *lines or ["No client has connected. See `equerry connect --help`."])
+        empty = Line("No client has connected. See `equerry connect --help`.")
+        output.answer(known, *lines or [empty])
 
 
 @clients.command("approve-inside")

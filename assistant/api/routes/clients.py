@@ -34,13 +34,22 @@ def _names(daemon: Daemon) -> list[str]:
 def _view(daemon: Daemon, name: str) -> dict[str, Any]:
     client, zone = daemon.clients.get(name), daemon.config.last_good.zone
     held = [grant for grant in daemon.sources.grants.live if grant.holder == name]
+    wants = daemon.clients.wants(name)
     return {
         "client": name,
-        "may": wording.phrases(held, zone),
-        "wants": daemon.clients.wants(name),
+        "may": [wording.phrase(grant, zone) for grant in held],
+        "wants": wants,
+        "offers": {server: _on_offer(daemon, server) for server in wants},
         "approves": client.approves,
         "token": client.token is not None,
     }
+
+
+def _on_offer(daemon: Daemon, server: str) -> list[str]:
+    """The sources that a grant of the whole server would show."""
+    limits = (g for g in daemon.sources.grants.limits if server in ("all", g.server))
+    shown = (g for g in limits if not daemon.scopes.is_local_only(g.source))
+    return list(dict.fromkeys(f"{grant.server}: {grant.source}" for grant in shown))
 
 
 @route("GET", "/clients")
@@ -96,4 +105,10 @@ async def listen(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/passphrase")
 async def passphrase(daemon: Daemon, request: Request) -> Any:
     await daemon.passphrase.set((await body(request, NewPassphrase)).new)
+    return {"on": daemon.passphrase.is_set}
+
+
+@route("POST", "/passphrase/check")
+async def check(daemon: Daemon, request: Request) -> Any:
+    """Like any guarded route, it is reached only with the right one."""
     return {"on": daemon.passphrase.is_set}
