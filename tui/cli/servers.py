@@ -12,7 +12,7 @@ from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
 from launchd.ondemand import connect
-from tui.cli import importing, launching, output, review
+from tui.cli import launching, output, review
 from tui.cli.sources import add, added, given_only, local_only_option
 from tui.trace import Line
 
@@ -52,6 +52,8 @@ def server(name: str | None, config: str | None, keep: bool, yes: bool, **given:
     if config is not None:
         if command or url:
             raise click.UsageError("--import takes no command and no --url.")
+        from tui.cli import importing
+
         importing.run(config, name, common, keep=keep, yes=yes)
         return
     if not name or bool(command) == bool(url):
