@@ -13,6 +13,7 @@ from tui.cli import (
     approving,
     changes,
     clients,
+    connect,
     control,
     daemon,
     demo,
@@ -37,13 +38,13 @@ def equerry(context: click.Context) -> None:
     """
     if context.invoked_subcommand is None:
         output.need_terminal("`equerry ask GOAL`")
-        from launchd.ondemand import connect
+        from launchd import ondemand
         from tui.app import EquerryApp
 
-        connect()
+        ondemand.connect()
         # The app asks on a screen of its own.
         Client.ask_passphrase = None
-        EquerryApp(connect).run()
+        EquerryApp(ondemand.connect).run()
 
 
 for _module in (
@@ -54,6 +55,7 @@ for _module in (
     servers,
     grants,
     clients,
+    connect,
     jobs,
     approving,
     changes,

@@ -53,10 +53,18 @@ class ConfigFile:
             return self._replace(real, text.encode("utf-8-sig" if marked else "utf-8"))
         except OSError as error:
             raise self._unwritable(error.strerror) from None
+        except UnicodeEncodeError:
+            raise EquerryError(
+                "invalid_argument",
+                f"A path in the entry is not UTF-8, so {self.path} cannot hold it. Rename that "
+                "folder.",
+            ) from None
 
     def _replace(self, real: Path, content: bytes) -> Path | None:
         # A rename would succeed on a file that its owner has locked.
-        if self.content is not None and not os.access(real, os.W_OK):
+        if self.content is not None and not (
+            os.access(real, os.W_OK) and real.stat().st_mode & 0o222
+        ):
             raise self._unwritable("It is read-only")
         real.parent.mkdir(parents=True, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=real.parent, prefix=".equerry-")
