@@ -1,6 +1,7 @@
 """The line to one third-party server. It opens when needed, and is cut if the server hangs."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -21,6 +22,9 @@ from capabilities.errors import EquerryError
 from capabilities.sources import PluggedServer
 from capabilities.text import one_line
 from mcp_servers.kit import lifeline
+
+# Its transports log each lost connection, with a URL that may hold a secret. We report those.
+logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 T = TypeVar("T")
 

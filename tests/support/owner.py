@@ -48,7 +48,8 @@ class Owner:
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         if self.nursery:
-            self.env["PYTHONPATH"] = str(self.nursery)
+            folders = (str(self.nursery), os.environ.get("PYTHONPATH"))
+            self.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         self.command = [sys.executable, "-P", "-m", "tui"]
         self.home = Home.find(self.env)
         self.home.create()
@@ -76,8 +77,9 @@ class Owner:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
-    def json(self, *arguments, stdin=""):
-        done = self.run(*arguments, "--json", stdin=stdin)
+    def json(self, *arguments, stdin="", then=()):
+        """`then` is a command line, to go after `--`."""
+        done = self.run(*arguments, "--json", *["--"] * bool(then), *then, stdin=stdin)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
