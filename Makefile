@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo
+.PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
+	mcp-speed
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -31,6 +32,9 @@ mail-speed: .venv/dev
 
 calendar-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.calendar_scale $(ARGS)
+
+mcp-speed: .venv/dev
+	$(BIN)/python -m tests.benchmarks.mcp_speed $(ARGS)
 
 crashes: .venv/dev
 	$(BIN)/python -m tests.benchmarks.crashes $(ARGS)

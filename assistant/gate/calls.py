@@ -97,7 +97,8 @@ class Gate:
     ) -> Result:
         job_id, started = job.id if job else None, time.monotonic()
         said = {"call": call, "tool": tool, "arguments": arguments, "caller": caller.model_dump()}
-        self._journal.events.record("tool_call", said, job=job_id)
+        with self._journal.transaction(hurried=not job):
+            self._journal.events.record("tool_call", said, job=job_id)
         sources: set[str] = set()
         try:
             self._answers.require_unpaused()
@@ -123,7 +124,7 @@ class Gate:
             entry = await self._answers.approve_if_standing(entry)
             waiting = Result(status="waiting", change=entry.id, words=entry.change.summary)
             return waiting if entry.status in OPEN else Result.of_change(entry)
-        with self._journal.transaction():
+        with self._journal.transaction(hurried=not job):
             self._label(job, sources)
             seconds = time.monotonic() - started
             self.record(result, tool, job_id, call, seconds, sorted(sources), caller)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from assistant.journal.anchor import Anchor
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
 from assistant.journal.events import Events
+from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.schema import open_database
@@ -24,7 +24,8 @@ class Journal:
     ) -> None:
         self._db = open_database(path)
         self.path, self._key = path, chain_key
-        self.events = Events(self._db, chain_key, secrets, Anchor(path.with_suffix(".anchor")))
+        self._flusher = Flusher(self._db, path)
+        self.events = Events(self._db, chain_key, secrets, self._flusher)
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
         self.forgetting = Forgetting(self._db, self.events)
@@ -78,4 +79,5 @@ class Journal:
                 abandoned.set()
 
     def close(self) -> None:
+        self._flusher.catch_up()
         self._db.close()

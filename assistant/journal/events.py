@@ -5,14 +5,14 @@ import hmac
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from sqlite_utils import Database
 
-from assistant.journal.anchor import Anchor
+from assistant.journal.flushing import Flusher
 from assistant.redaction import Pieces, Redactor
 
 T = TypeVar("T")
@@ -54,12 +54,12 @@ def link_of(key: bytes, before: bytes, digest: bytes, head: list[Any]) -> bytes:
 
 class Events:
     def __init__(
-        self, db: Database, chain_key: bytes, secrets: Callable[[], Iterable[str]], anchor: Anchor
+        self, db: Database, chain_key: bytes, secrets: Callable[[], Iterable[str]], flusher: Flusher
     ) -> None:
         self._redactor = Redactor(secrets)
         self._db = db
         self._key = chain_key
-        self._anchor = anchor
+        self._flusher = flusher
         self._link = b""
         self._uncommitted: list[Event] | None = None
         self._printing: dict[str | None, Pieces] = {}
@@ -67,21 +67,25 @@ class Events:
         self.listeners: list[Callable[[Event], None]] = []
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk before any listener hears of it. Never await inside."""
+    def transaction(self, *, hurried: bool = False) -> Iterator[None]:
+        """All or nothing, and on disk before any listener hears of it. Never await inside.
+
+        A `hurried` one outlasts a kill at once, and a power cut after a moment. It is for records
+        that nothing is resumed from.
+        """
         if self._uncommitted is not None:
             yield
             return
         events: list[Event] = []
         self._uncommitted = events
         try:
-            with self._db.atomic():
+            with self._flusher.hurrying() if hurried else nullcontext(), self._db.atomic():
                 self._note_gap()
                 yield
         finally:
             self._uncommitted = None
         if events:
-            self._anchor.move(events[-1].seq or 0, self._link)
+            self._flusher.committed(events[-1].seq or 0, self._link, hurried=hurried)
         for event in events:
             self.announce(event)
 
@@ -122,7 +126,7 @@ class Events:
 
     def _note_gap(self) -> None:
         """The next event moves the anchor on, so a lost end has to enter the chain first."""
-        seq, chain = self._anchor.seq, self._anchor.chain
+        seq, chain = self._flusher.anchor.seq, self._flusher.anchor.chain
         sql = "SELECT 1 FROM events WHERE seq = ? AND chain = ?"
         if seq and not self._db.execute(sql, [seq, chain]).fetchone():
             self.record("gap", {"reached": seq})

@@ -17,11 +17,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from assistant.supervisor.process import Died, Lost, child_environment
-from assistant.supervisor.transport import over_pipes
 from capabilities.errors import EquerryError
 from capabilities.sources import PluggedServer
 from capabilities.text import one_line
 from mcp_servers.kit import lifeline
+from mcp_servers.kit.transport import over_pipes
 
 # Its transports log each lost connection, with a URL that may hold a secret. We report those.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)

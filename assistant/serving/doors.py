@@ -106,7 +106,7 @@ class Doors:
 async def _serve(
     front: "Front", reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    from assistant.supervisor.transport import over_lines
+    from mcp_servers.kit.transport import over_lines
 
     def ended() -> None:
         front.closed = True

@@ -76,6 +76,11 @@ def templates(tools: Collection[str]) -> types.ListResourceTemplatesResult:
     )
 
 
+def completion(argument: str, begun: str) -> types.CompleteResult:
+    days = [day for day in _DAYS if argument == "day" and day.startswith(begun)]
+    return types.CompleteResult(completion=types.Completion(values=days))
+
+
 async def contents(read: Read, uri: str) -> types.ReadResourceResult:
     told = None
     if uri.startswith(_AGENDA):

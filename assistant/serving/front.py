@@ -67,10 +67,13 @@ class Front:
             on_read_resource=lambda _, params: extras.contents(self._read, str(params.uri)),
             on_list_prompts=_explaining(self._prompts),
             on_get_prompt=_explaining(self._prompt),
+            on_completion=_explaining(self._complete),
             on_subscriptions_listen=subscriptions.ListenHandler(self._bus),
         )
         # The SDK would make OpenTelemetry spans.
         self.mcp.middleware.clear()
+        # Nothing is logged to a client, at any level. Older ones set a level all the same.
+        self.mcp.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _nothing)
         self.mcp.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._initialized
         )
@@ -144,6 +147,9 @@ class Front:
     async def _prompt(self, params: types.GetPromptRequestParams) -> Any:
         return extras.prompt(await self._tools(), params.name)
 
+    async def _complete(self, params: types.CompleteRequestParams) -> Any:
+        return extras.completion(params.argument.name, params.argument.value)
+
     async def _read(self, tool: str, arguments: dict[str, Any]) -> Result:
         if not self._covers(tool.partition("_")[0]):
             text = f"The {self._server} server has no such thing. List what it has."
@@ -212,6 +218,10 @@ class Front:
             )
             if self._question(context, entry):
                 asking.take(self._daemon.answers, entry.id, reply)
+
+
+async def _nothing(*_: object) -> types.EmptyResult:
+    return types.EmptyResult()
 
 
 def _explaining(handle: Callable[[Any], Awaitable[Any]]) -> Callable[[Context, Any], Any]:

@@ -226,10 +226,10 @@ class ServerProcess:
         )
         try:
             # The SDK takes a second to import, which passes while the child does the same.
-            await asyncio.to_thread(importlib.import_module, "assistant.supervisor.transport")
+            await asyncio.to_thread(importlib.import_module, "mcp_servers.kit.transport")
             from mcp import Client
 
-            from assistant.supervisor.transport import over_pipes
+            from mcp_servers.kit.transport import over_pipes
 
             async with (
                 asyncio.timeout(START_SECONDS) as starting,

@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import json
 import logging
+import os
 import signal
+import stat
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,6 @@ from typing import Any
 
 from mcp import types
 from mcp.server import Server as McpServer
-from mcp.server.stdio import stdio_server
 
 from capabilities import wire
 from capabilities.changes import Change, Part, Receipt
@@ -24,12 +25,15 @@ from capabilities.grants import Scope, require
 from mcp_servers.kit import lifeline, room, tickets
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call, Tool, Toolbox
+from mcp_servers.kit.transport import over_stdio
 
 log = logging.getLogger(__name__)
 
 
 def serve(name: str, build: Callable[[wire.Setup], Server], *toolboxes: Toolbox) -> None:
     """Run a server until its standard input ends or the daemon dies."""
+    if {stat.S_IFMT(os.fstat(each).st_mode) for each in (0, 1)} - {stat.S_IFIFO, stat.S_IFSOCK}:
+        sys.exit(f"{name} is an MCP server, which Equerry starts. See `equerry add server --help`.")
     lifeline.hold()
     signal.signal(signal.SIGTERM, lambda *_: lifeline.leave())
     logging.basicConfig(stream=sys.stderr, format=f"%(asctime)s {name} %(levelname)s %(message)s")
@@ -53,7 +57,7 @@ class _Endpoint:
         )
         # The SDK would make OpenTelemetry spans.
         mcp.middleware.clear()
-        async with stdio_server() as (incoming, outgoing):
+        async with over_stdio() as (incoming, outgoing):
             await mcp.run(incoming, outgoing, mcp.create_initialization_options())
 
     async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -14,7 +15,7 @@ from mcp import MCPError, types
 
 from launchd import ondemand
 from tests.support import diaries, node, servers
-from tests.support.outside import ERAS, connected, outsider, over_http, told
+from tests.support.outside import ERAS, connected, outsider, over_http, signing, told
 from tests.support.owner import Owner, eventually
 
 WAIT = "client_wait_seconds = {}\n"
@@ -272,6 +273,19 @@ def test_resources_and_prompts_follow_the_grants(owner):
         assert "mail_archive" in desk.do("get_prompt", "inbox_triage").messages[0].content.text
 
 
+def test_a_read_is_in_the_journal_at_once_and_under_the_anchor_soon(owner):
+    grant(owner, "desk")
+    anchor = owner.home.data / "journal.anchor"
+    with outsider(owner, "desk") as desk:
+        desk.call("files_read", path="plan.md")
+        last = owner.api.get("status")["seq"]
+        eventually(lambda: int(anchor.read_text().split()[0]) == last)
+        desk.call("files_read", path="plan.md")
+        owner.kill_daemon()
+    assert [event["client"] for event in events(owner, last, "tool_result")] == ["desk"]
+    owner.json("audit", "verify")
+
+
 def test_ten_clients_share_one_set_of_servers(owner):
     grant(owner, "first")
     with outsider(owner, "first") as first:
@@ -290,7 +304,9 @@ def test_ten_clients_share_one_set_of_servers(owner):
 def test_the_relay_loads_no_library_and_answers_bad_input(owner):
     line = [owner.command[0], "-X", "importtime", *owner.command[1:], "mcp", "files", "--client"]
     junk = 'what?\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
-    done = subprocess.run([*line, "desk"], input=junk, capture_output=True, text=True, env=owner.env)
+    done = subprocess.run(
+        [*line, "desk"], input=junk, capture_output=True, text=True, env=owner.env
+    )
     replies = [json.loads(each) for each in done.stdout.splitlines()]
     assert [reply.get("error", {}).get("code") for reply in replies] == [-32700, -32700, None]
     imported = {each.split("|")[-1].strip().split(".")[0] for each in done.stderr.splitlines()}
@@ -361,6 +377,43 @@ def test_http_takes_a_token_for_each_client_and_no_foreign_page(owner, port):
     ondemand.stop(owner.home)
     assert owner.api.get("status")["mcp_url"] == url
     assert (status(authorization=good), status(authorization=f"Bearer {new}")) == (401, 400)
+
+
+# Every other scenario calls the suite's own tools, prompts or resources, or tests an extension.
+_BOTH = ["tools-list", "resources-list", "prompts-list", "completion-complete"]
+_BOTH += ["dns-rebinding-protection", "server-sse-multiple-streams"]
+SCENARIOS = {
+    "2025-11-25": [
+        *_BOTH,
+        "server-initialize",
+        "server-session-lifecycle",
+        "ping",
+        "logging-set-level",
+    ],
+    "2026-07-28": [
+        *_BOTH,
+        "caching",
+        "http-header-validation",
+        "sep-2164-resource-not-found",
+        "server-stateless",
+    ],
+}
+
+
+def test_the_conformance_scenarios_that_need_no_fixture_pass(port, tmp_path):
+    def failures(era, scenario):
+        out = tmp_path / era / scenario
+        line = [*node.program("conformance"), "server", "--url", url, "--output-dir", out]
+        subprocess.run([*line, "--scenario", scenario, "--spec-version", era], capture_output=True)
+        checks = json.loads(next(out.glob("*/checks.json")).read_text())
+        assert any(check["status"] == "SUCCESS" for check in checks), checks
+        return [check for check in checks if check["status"] == "FAILURE"]
+
+    with signing(*port) as url, ThreadPoolExecutor(4) as pool:
+        runs = [pool.submit(failures, era, name) for era in ERAS for name in SCENARIOS[era]]
+        failed = [check for run in runs for check in run.result()]
+    # Two checks of server-stateless call a fixture tool.
+    assert [check for check in failed if "test_missing_capability" not in str(check)] == []
 
 
 def test_the_inspector_lists_and_calls_all_four_servers(owner):

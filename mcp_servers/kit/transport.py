@@ -1,7 +1,9 @@
-"""MCP as lines of JSON, over a socket or the pipes of a process that we started. The SDK's own
-transport would start the process, and keep its pid and its death to itself."""
+"""MCP as lines of JSON, over a socket or pipes. The SDK's own transports would keep a process's
+pid and death to themselves, and pass each line through three threads."""
 
 import asyncio
+import os
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -19,6 +21,22 @@ def over_pipes(process: asyncio.subprocess.Process) -> AbstractAsyncContextManag
     assert process.stdout
     assert process.stdin
     return over_lines(process.stdout, process.stdin)
+
+
+@asynccontextmanager
+async def over_stdio() -> AsyncIterator[Any]:
+    """Takes both pipes for itself, so that a stray print or a child process cannot spoil them."""
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(sys.maxsize)
+    with open(os.dup(0), "rb", 0) as source, open(os.dup(1), "wb", 0) as sink:
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), source)
+        pipe, flow = await loop.connect_write_pipe(
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sink
+        )
+        async with over_lines(reader, asyncio.StreamWriter(pipe, flow, None, loop)) as streams:
+            yield streams
 
 
 @asynccontextmanager
