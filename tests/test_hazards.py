@@ -1,5 +1,6 @@
 """Faults that other assistants and MCP servers have had. One daemon meets them all, with a grant
-on the whole folder that holds its own home."""
+on the whole folder that holds its own home. Changed tool descriptions are in `test_plugged.py`,
+and foreign pages in `test_serving.py`."""
 
 import asyncio
 import json

@@ -36,6 +36,8 @@ class Flusher:
             self._unflushed = None
             self.anchor.move(seq, chain)
             return
+        # In memory only, so that a gap which has been noted is not noted again.
+        self.anchor.seq, self.anchor.chain = seq, chain
         if not self._unflushed:
             asyncio.get_running_loop().call_later(_LAG_SECONDS, self.catch_up)
         self._unflushed = seq, chain

@@ -401,17 +401,19 @@ SCENARIOS = {
 
 
 def test_the_conformance_scenarios_that_need_no_fixture_pass(port, tmp_path):
-    def failures(era, scenario):
-        out = tmp_path / era / scenario
-        line = [*node.program("conformance"), "server", "--url", url, "--output-dir", out]
-        subprocess.run([*line, "--scenario", scenario, "--spec-version", era], capture_output=True)
-        checks = json.loads(next(out.glob("*/checks.json")).read_text())
-        assert any(check["status"] == "SUCCESS" for check in checks), checks
-        return [check for check in checks if check["status"] == "FAILURE"]
+    def run(era):
+        line = [*node.program("conformance"), "server", "--url", url, "--requirements", era]
+        subprocess.run([*line, "--output-dir", tmp_path / era], capture_output=True)
 
-    with signing(*port) as url, ThreadPoolExecutor(4) as pool:
-        runs = [pool.submit(failures, era, name) for era in ERAS for name in SCENARIOS[era]]
-        failed = [check for run in runs for check in run.result()]
+    with signing(*port) as url, ThreadPoolExecutor() as pool:
+        list(pool.map(run, ERAS))
+    failed = []
+    for era, names in SCENARIOS.items():
+        for name in names:
+            (file,) = (tmp_path / era).glob(f"server-{name}-2*/checks.json")
+            checks = json.loads(file.read_text())
+            assert any(check["status"] == "SUCCESS" for check in checks), checks
+            failed += [check for check in checks if check["status"] == "FAILURE"]
     # Two checks of server-stateless call a fixture tool.
     assert [check for check in failed if "test_missing_capability" not in str(check)] == []
 

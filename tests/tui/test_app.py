@@ -6,6 +6,7 @@ import pytest
 from textual.widgets import Input
 
 from launchd.ondemand import connect
+from tests.support.outside import outsider, told
 from tests.support.scripted import Reply, call
 from tui.app import EquerryApp, review
 
@@ -196,3 +197,30 @@ def test_pick_approve_a_set_always_allow_and_pause(owner, model, drive):
     drive(steps, (200, 40))
     assert sorted(str(p.relative_to(notes)) for p in notes.rglob("?")) == ["a", "c", "d", "kept/b"]
     assert (len(owner.api.get("standing")), owner.api.get("status")["paused"]) == (1, True)
+
+
+def test_a_new_client_is_offered_a_grant_and_the_passphrase_is_asked_once(owner, drive):
+    note = owner.folder("notes", "--write") / "a.md"
+    owner.api.post("passphrase", new="open sesame")
+
+    async def steps(user):
+        with outsider(owner, "desk", "files") as desk:
+            await user.sees("calls itself desk")
+            await user.pilot.press("escape")
+            await user.sees("desk asks for access")
+            await user.pilot.press("ctrl+o")
+            await user.answers("Let it use these?", "w")
+            await user.sees("Approval passphrase")
+            await user.pilot.press(*"guess", "enter")
+            await user.sees("That was wrong")
+            assert desk.tools() == {}
+            await user.pilot.press(*"open sesame", "enter")
+            await user.sees("asks for access", there=False)
+            calling = desk.start("files_write", path="a.md", text="hello")
+            await user.answers("Asked for by: desk", "y")
+            await user.sees("→ [desk] files_write")
+            await user.sees("✓ Wrote")
+            assert told(calling)["status"] == "done"
+
+    drive(steps)
+    assert note.read_text() == "hello"
