@@ -66,7 +66,7 @@ class Daemon:
         self.queue = Queue(journal, config, loop, self.answers)
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)
-        self.client_calls = Calls(journal, self.gate, self.answers)
+        self.client_calls = Calls(journal, self.gate, self.answers, self.scopes)
         self.doors = Doors(self)
         self.stopping = asyncio.Event()
 

@@ -18,6 +18,7 @@ from capabilities.errors import EquerryError
 # A script may close its end as soon as it has asked.
 _LINGER_SECONDS = 2
 _OPENING = ("initialize", "notifications/initialized")
+_SILENT = "Equerry does not answer. The owner can restart it."
 _LOST = "Equerry stopped before it answered. Make the same call again; nothing is done twice."
 
 
@@ -64,7 +65,7 @@ class _Relay:
                 self._socket = line
                 threading.Thread(target=self._bring_back, args=[line, replies], daemon=True).start()
                 return line
-        raise EquerryError("unavailable", "Equerry does not answer. The owner can restart it.")
+        raise EquerryError("unavailable", _SILENT)
 
     def pass_on(self, data: bytes) -> None:
         message = _read(data)
@@ -76,7 +77,8 @@ class _Relay:
             try:
                 line = self._socket or self.connect()
             except EquerryError as error:
-                fault = error.message
+                # A client is never told of our commands.
+                fault = _SILENT if "`equerry" in error.message else error.message
             if method in _OPENING:
                 self._opening[method] = data
             if method == "notifications/cancelled":

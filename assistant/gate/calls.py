@@ -55,7 +55,7 @@ class Result(Record):
         for receipt in entry.settled:
             result.update(receipt.output)
         words = "\n".join(filter(None, (entry.outcome(), result.get("output"))))
-        untrusted = ("output",) * ("output" in result)
+        untrusted = tuple(name for name in ("output", "data") if name in result)
         return cls(status="ok", result=result, change=entry.id, words=words, untrusted=untrusted)
 
 

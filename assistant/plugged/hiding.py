@@ -9,9 +9,12 @@ from capabilities.errors import EquerryError
 from capabilities.sources import PluggedServer
 
 _SLOT = re.compile(r"\$\{vault:(\d+)\}")
-_NAMED = r"[\w.-]*(?:key|token|secret|pass|pwd|credential|auth|cookie|\bpat\b|_pat\b)[\w.-]*"
+_AUTH = r"auth(?!ors?(?![a-z]))"
+_NAMED = rf"[\w.-]*(?:key|token|secret|pass|pwd|credential|{_AUTH}|cookie|\bpat\b|_pat\b)[\w.-]*"
 # These say where a secret is, or what kind it is.
 _HARMLESS = re.compile(r"(?i)[/~].*|\.{1,2}/.*|true|false|\d{1,5}|", re.DOTALL)
+# One such key in 64 starts with a slash, as a path does.
+_BASE64 = re.compile(r"(?=.*(?:[A-Z][^A-Z]*){6})[A-Za-z0-9+/]{32,}=*")
 _SCHEME = re.compile(r"(?i)((?:bearer|basic|token) +)?(.*)", re.DOTALL)
 _RANDOM = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{20,}")
 
@@ -39,7 +42,7 @@ def hidden(server: PluggedServer) -> tuple[PluggedServer, str]:
         return re.sub(rf"(?<=[/=]){_RANDOM.pattern}", lambda m: slot(m[0]), url)
 
     def of_value(name: str, value: str) -> str:
-        if _HARMLESS.fullmatch(value):
+        if _HARMLESS.fullmatch(value) and not _BASE64.fullmatch(value):
             return value
         if re.match(r"[\w+.-]+://", value):
             return of_url(value)

@@ -30,8 +30,14 @@ def offered_name(server: str, tool: str) -> str:
 def spec(server: str, name: str, definition: Definition, *, reads: bool) -> wire.ToolSpec:
     """Whatever the tool claims of itself, only the owner's mark makes it a read."""
     schema = definition["inputSchema"]
-    fields = {k: v if isinstance(v, dict) else {} for k, v in schema.get("properties", {}).items()}
-    closed = {"additionalProperties": False} if fields else {}
+    # Some languages write an empty list or map as null.
+    schema = {key: each for key, each in schema.items() if each is not None}
+    given, required = schema.get("properties", {}), schema.pop("required", None)
+    closed = {"additionalProperties": False} if given else {}
+    if isinstance(required, list):
+        schema["required"] = [each for each in required if isinstance(each, str)]
+    # A name may be required and yet not be described.
+    fields = {name: _field(given.get(name)) for name in (*given, *schema.get("required", ()))}
     cues = re.findall(r"[a-z0-9]{3,}", name.lower())
     return wire.ToolSpec(
         name=name,
@@ -47,6 +53,12 @@ def spec(server: str, name: str, definition: Definition, *, reads: bool) -> wire
             cues=(server.replace("-", " "), *(word for word in cues if word not in _EVERYDAY)),
         ),
     )
+
+
+def _field(schema: object) -> dict[str, Any]:
+    """Keywords that start with `x-` mean something to our planner."""
+    pairs = schema.items() if isinstance(schema, dict) else ()
+    return {key: each for key, each in pairs if not key.startswith("x-")}
 
 
 _OUTPUT = {"properties": {"text": {"type": "string"}}, "required": ["text"]}

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from assistant.gate.answers import Answers
 from assistant.gate.calls import Gate, Result
+from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.events import Event
@@ -23,7 +24,8 @@ _UNHEARD = timedelta(days=1)
 
 
 class Calls:
-    def __init__(self, journal: Journal, gate: Gate, answers: Answers) -> None:
+    def __init__(self, journal: Journal, gate: Gate, answers: Answers, scopes: Scopes) -> None:
+        self._scopes = scopes
         self._journal = journal
         self._gate = gate
         self._answers = answers
@@ -81,6 +83,10 @@ class Calls:
         if entry.status in OPEN:
             return Result(status="waiting", change=entry.id, words=entry.status)
         result = Result.of_change(entry)
+        if entry.settled and not self._granted(entry):
+            text = f"{entry.state}. You no longer have the grant to hear more of it."
+            bare = {"status": entry.status, "receipt": text}
+            result = Result(status="ok", result=bare, change=entry.id, words=text)
         if not self._journal.events.reported(entry.id):
             self._gate.record(result, entry.tool, None, None, caller=entry.caller)
         return result
@@ -89,6 +95,12 @@ class Calls:
         """After a cancelled call. A change that has a yes, or that a retry waits for, stays."""
         if not self._waiters[entry.id] and (entry := self.latest(entry)).status == "proposed":
             self.tell(self._answers.retract(entry.id, f"{entry.caller.holder} cancelled the call."))
+
+    def _granted(self, entry: Entry) -> bool:
+        with suppress(EquerryError):
+            self._scopes.require(entry.caller, entry.change)
+            return True
+        return False
 
     def _unheard(self, entry: Entry) -> bool:
         """An effect or a no. After any other end, a retry may as well ask again."""

@@ -88,7 +88,11 @@ async def contents(read: Read, uri: str) -> types.ReadResourceResult:
     elif uri.startswith(("file:///", "file://localhost/")):
         told = await read("files_read", {"path": unquote(urlsplit(uri).path)})
     if not told or told.result is None:
-        cause = told.words if told else "There is no such resource. List them."
+        cause = (
+            told.error["message"]
+            if told and told.error
+            else "There is no such resource. List them."
+        )
         passing = told and told.error and told.error["code"] in ("unavailable", "invalid_state")
         code = types.INTERNAL_ERROR if passing else types.INVALID_PARAMS
         raise MCPError(code, without_commands(cause), {"uri": uri})

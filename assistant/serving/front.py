@@ -64,7 +64,7 @@ class Front:
             on_call_tool=self._call,
             on_list_resources=_explaining(self._resources),
             on_list_resource_templates=_explaining(self._templates),
-            on_read_resource=lambda _, params: extras.contents(self._read, str(params.uri)),
+            on_read_resource=_explaining(self._resource),
             on_list_prompts=_explaining(self._prompts),
             on_get_prompt=_explaining(self._prompt),
             on_completion=_explaining(self._complete),
@@ -136,7 +136,10 @@ class Front:
 
     async def _resources(self, params: types.PaginatedRequestParams | None) -> Any:
         cursor = params.cursor if params else None
-        return await extras.resources(await self._tools(), self._read, cursor)
+        return await extras.resources(await self._tools(), self._read_clean, cursor)
+
+    async def _resource(self, params: types.ReadResourceRequestParams) -> Any:
+        return await extras.contents(self._read_clean, str(params.uri))
 
     async def _templates(self, _: object) -> Any:
         return extras.templates(await self._tools())
@@ -156,16 +159,21 @@ class Front:
             return Result.failure(EquerryError("not_found", text))
         return await self._daemon.gate.call(self._caller, tool, arguments)
 
+    async def _read_clean(self, tool: str, arguments: dict[str, Any]) -> Result:
+        return self._clean(await self._read(tool, arguments))
+
+    def _clean(self, told: Result) -> Result:
+        """Without the vault's secrets."""
+        said = told.model_dump(include={"result", "error"})
+        return told.model_copy(update=self._daemon.journal.events.clean(said))
+
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> Any:
         try:
             with room.explained(self._daemon.home.data):
                 told = await self._answer(context, params)
         except EquerryError as error:
             told = Result.failure(error)
-        if not isinstance(told, Result):
-            return told
-        value = self._daemon.journal.events.clean(told.model_dump(include={"result", "error"}))
-        return shapes.result(told.model_copy(update=value))
+        return shapes.result(self._clean(told)) if isinstance(told, Result) else told
 
     async def _answer(
         self, context: Context, params: types.CallToolRequestParams
@@ -180,16 +188,16 @@ class Front:
             return await self._read(tool, arguments)
         elif params.request_state:
             entry, ours = calls.own(self._caller, params.request_state), True
-            reply = (params.input_responses or {}).get("approve")
-            # A yes is for the change that was shown, and not for one that has replaced it.
-            if entry.id == params.request_state and self._question(context, entry):
-                asking.take(self._daemon.answers, entry.id, reply)
         else:
             async with _reporting(context, "Drawing up the change"):
                 found, ours = await calls.propose(self._caller, tool, arguments)
             if isinstance(found, Result):
                 return found
             entry = found
+        # A yes is for the change that was shown, and not for one that has replaced it.
+        if entry.id == params.request_state and self._question(context, entry):
+            reply = (params.input_responses or {}).get("approve")
+            asking.take(self._daemon.answers, entry.id, reply)
         question = None if params.request_state else self._question(context, entry)
         if question and not context.session.can_send_request:
             asked: Any = {"approve": question}

@@ -2,6 +2,7 @@
 pid and death to themselves, and pass each line through three threads."""
 
 import asyncio
+import json
 import os
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -12,9 +13,28 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-_NOT_A_MESSAGE = (
-    b'{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"That is not JSON-RPC."}}\n'
-)
+
+def _message(line: bytes, *, mend: bool) -> types.JSONRPCMessage:
+    try:
+        return types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+    except ValueError:
+        if not mend:
+            raise
+    # A server that cuts a text inside an emoji sends half of a surrogate pair.
+    text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+    return _message(text.encode(errors="replace"), mend=False)
+
+
+def _refusal(line: bytes) -> bytes:
+    """With the request's id if there is one, or its sender would go on waiting."""
+    id: object = None
+    error = {"code": -32700, "message": "That is not JSON-RPC."}
+    with suppress(ValueError, RecursionError):
+        match json.loads(line.decode(errors="replace")):
+            case {"id": str() | int() as given, "method": _}:
+                id = given
+                error = {"code": -32600, "message": "That request is malformed, or not Unicode."}
+    return json.dumps({"jsonrpc": "2.0", "id": id, "error": error}).encode() + b"\n"
 
 
 def over_pipes(process: asyncio.subprocess.Process) -> AbstractAsyncContextManager[Any]:
@@ -57,10 +77,10 @@ async def over_lines(
             with suppress(anyio.BrokenResourceError, ValueError, OSError):
                 async for line in reader:
                     try:
-                        message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                    except ValueError:
+                        message = _message(line, mend=not serving)
+                    except (ValueError, RecursionError):
                         if serving and line.strip():
-                            writer.write(_NOT_A_MESSAGE)
+                            writer.write(_refusal(line))
                         # Reading what is buffered never yields, so a flood would hold up all else.
                         await asyncio.sleep(0)
                     else:

@@ -6,11 +6,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from assistant.plugged import hiding
+from assistant.models.planner import menu
+from assistant.plugged import hiding, opaque
 from capabilities.sources import PluggedServer
 from tests.support import node, nursery
 from tests.support.outside import outsider, told
@@ -165,6 +167,49 @@ def test_a_server_ends_with_a_killed_daemon(owner, odd):
     assert len(odd.lines("calls")) == 1
 
 
+def test_what_follows_the_dashes_is_the_servers_own(owner, odd):
+    assert "asks first" in owner.run("add", "server", "odd", "--", *odd.command, "--json").stdout
+    assert odd.lines("started")[0][1] == ["--json"]
+
+
+def test_a_loose_schema_and_half_an_emoji_do_no_harm(owner, odd):
+    loose = {"type": "object", "properties": None, "required": None}
+    odd.offer("echo", inputSchema=loose, description="Cut in half: \ud83d")
+    odd.add("--seconds", 5)
+    assert owner.do("odd_echo", text="fine")["result"]["output"] == "fine"
+
+
+def test_a_small_model_is_offered_only_calls_that_it_can_write():
+    fields = {
+        "rows": {"type": "array", "items": {"type": "object"}},
+        "text": {"type": ["string", "null"], "x-copies": []},
+        "any": {"type": "whatever"},
+    }
+    schemas = {
+        "odd_a": {"properties": fields, "required": [*fields, "undescribed"]},
+        "odd_b": {"properties": {"tool": {"type": "string"}}, "required": ["tool"]},
+    }
+    tools = [opaque.spec("odd", n, {"inputSchema": s}, reads=False) for n, s in schemas.items()]
+    (only,) = menu.schema(tools, [SimpleNamespace(goal="Do it", steps=())], schemas)["anyOf"]
+    offered = only["properties"]
+    assert offered["rows"]["items"] == {"type": "object"}
+    assert {offered[name]["maxLength"] for name in ("text", "any", "undescribed")} == {150, 1500}
+
+
+def test_a_client_gets_no_secret_in_a_resource_and_no_output_after_a_revoke(owner, odd):
+    odd.add("--env", f"API_KEY={KEY}")
+    (file := owner.folder("keys") / "key.md").write_text(KEY)
+    owner.api.post("grants", client="desk", server="all", write=True)
+    with outsider(owner, "desk") as desk:
+        assert desk.do("read_resource", file.as_uri()).contents[0].text == "[secret]"
+        calling = desk.start("odd_echo", text="walrus")
+        owner.approve(id := owner.waiting()["change"])
+        assert told(calling)["output"] == "walrus"
+        owner.api.post("revoke", client="desk", server="all")
+        later = desk.call("change_outcome", change=id)
+    assert (later["status"], "walrus" in str(later)) == ("done", False)
+
+
 def test_a_server_that_does_not_work_is_not_added(owner, odd):
     for name, line, words in [
         ("odd", ["no-such-program"], "There is no program"),
@@ -213,6 +258,11 @@ def test_importing_moves_secrets_into_the_vault_and_the_client_behind_the_gate(o
         ({"command": ("x", "-e", "GITHUB_PAT=hunter22", "org/server-2024-a1b2c3d4e5")}, "a1b2c3"),
         ({"command": ("x",), "env": {"DB_PASSWORD": "hunter22", "KEY_FILE": "/k"}}, "/k"),
         ({"command": ("x",), "env": {"HEADERS": '{"Authorization": "hunter22"}'}}, "HEADERS"),
+        (
+            {"command": ("x",), "env": {"AWS_SECRET": "/hunter22Q7xK/bPxRfiCYz9+Lm0aT4wUe8dNs1V"}},
+            "AWS",
+        ),
+        ({"command": ("x",), "env": {"GIT_AUTHOR_NAME": "Kim Lee", "AUTH": "hunter22"}}, "Kim Lee"),
         ({"url": "https://a.test/mcp?apiKey=hunter22&v=2"}, "v=2"),
         ({"url": "https://a.test/s/hunter22hunter22hunter22/mcp"}, "a.test"),
     ],

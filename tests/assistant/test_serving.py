@@ -238,7 +238,8 @@ def test_approving_inside_a_client_is_an_opt_in_and_never_covers_a_warning(owner
         return eventually(lambda: not replies and desk.call("change_outcome", change=id)["status"])
 
     with outsider(owner, "desk", era=era, elicitation_callback=dialog) as desk:
-        assert (outcome("files_write", path=str(note), text="zero"), asked) == ("waiting", [])
+        early = desk.call("files_write", path=str(note.with_suffix(".txt")), text="zero")
+        assert (early["status"], asked) == ("waiting", [])
         owner.json("clients", "approve-inside", "desk", "on")
         mail = {"to": ["eve@else.test"], "subject": "Hi", "body": "Hi"}
         assert (outcome("mail_send", **mail), asked) == ("waiting", [])
@@ -248,7 +249,11 @@ def test_approving_inside_a_client_is_an_opt_in_and_never_covers_a_warning(owner
         replies.append(True)
         outcome("files_write", path=str(note), text="two")
         eventually(lambda: note.exists() and note.read_text() == "two")
-    assert (len(asked), "+two" in asked[1]) == (2, True)
+        # A yes counts as well when the question comes with asking for an outcome.
+        replies.append(True)
+        desk.call("change_outcome", change=early["change"])
+        eventually(note.with_suffix(".txt").exists, 5)
+    assert (len(asked), "+two" in asked[1]) == (3, True)
 
 
 def test_resources_and_prompts_follow_the_grants(owner):
@@ -303,12 +308,14 @@ def test_ten_clients_share_one_set_of_servers(owner):
 
 def test_the_relay_loads_no_library_and_answers_bad_input(owner):
     line = [owner.command[0], "-X", "importtime", *owner.command[1:], "mcp", "files", "--client"]
-    junk = 'what?\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    junk = f"what?\n[]\n{json.dumps(ping | {'id': 7, 'params': [1]})}\n{json.dumps(ping)}\n"
     done = subprocess.run(
         [*line, "desk"], input=junk, capture_output=True, text=True, env=owner.env
     )
     replies = [json.loads(each) for each in done.stdout.splitlines()]
-    assert [reply.get("error", {}).get("code") for reply in replies] == [-32700, -32700, None]
+    codes = [(reply["id"], reply.get("error", {}).get("code")) for reply in replies]
+    assert codes == [(None, -32700), (None, -32700), (7, -32600), (1, None)]
     imported = {each.split("|")[-1].strip().split(".")[0] for each in done.stderr.splitlines()}
     assert imported.isdisjoint({"vault", "keyring", "pydantic", "mcp", "click", "asyncio"})
     assert "Use one of: files, mail" in owner.run("mcp", "--client", "desk", "flies").stderr

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from itertools import takewhile
 
 import click
 
@@ -70,8 +71,8 @@ for _module in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Known before parsing, so that a usage error is JSON too.
-    output.state.json = "--json" in sys.argv[1:]
+    # Known before parsing, so that a usage error is JSON too. What follows `--` is not ours.
+    output.state.json = "--json" in takewhile("--".__ne__, sys.argv[1:])
     Client.ask_passphrase = clients.ask_passphrase
     try:
         equerry.main(prog_name="equerry", standalone_mode=False)

@@ -16,6 +16,7 @@ calendar until you use a tool. Reply to each request with one tool call in JSON.
 dates from the request. If it needs a second tool, name that in "then"."""
 _SMALL_TALK = "Thanks, that's all."
 _MAX_CHOICES = 40
+_KINDS = ("string", "integer", "number", "boolean", "array", "object")
 
 
 def offered(tool: ToolSpec) -> dict[str, Any]:
@@ -105,6 +106,9 @@ def schema(
 
 def _plausible(tool: ToolSpec, choices: dict[str, list[str]], goal: str) -> bool:
     """Whether its arguments could be copied from somewhere, and it suits the `goal`, if any."""
+    # A third-party tool may have a parameter under a name that the call itself uses.
+    if offered(tool).keys() & {"tool", "then"}:
+        return False
     fields = tool.parameters["properties"]
     needs = {fields[name].get("x-copies") for name in tool.parameters.get("required", [])}
     if "id" in needs and not choices["id"]:
@@ -128,15 +132,23 @@ def _object(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
 
 def _bounded(name: str, spec: dict[str, Any], choices: dict[str, list[str]]) -> dict[str, Any]:
     """Every value has an end, or a small model may run on until it is stopped."""
-    # A third-party tool may leave a type open.
-    if (kind := spec.get("type", "string")) not in ("string", "array"):
+    if (kind := _kind(spec)) not in ("string", "array"):
         return {"type": kind}
     known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
     longest = 1500 if name in ("body", "text", "old", "new", "command") else 150
     one = {"enum": known} if known else {"type": "string", "maxLength": longest}
     if kind == "string":
         return one
+    if (inner := _kind(spec.get("items"))) != "string":
+        return {"type": "array", "items": {"type": inner}, "minItems": 1, "maxItems": 5}
     return {"type": "array", "items": one, "minItems": 1, "maxItems": 5}
+
+
+def _kind(spec: object) -> str:
+    """A third-party tool may leave a type open, give several, or make one up."""
+    named = spec.get("type") if isinstance(spec, dict) else None
+    kinds = named if isinstance(named, list) else [named]
+    return next((kind for kind in _KINDS if kind in kinds), "string")
 
 
 def _choices(exchanges: Sequence[Exchange]) -> dict[str, list[str]]:
