@@ -71,7 +71,8 @@ class Doors:
         from assistant.serving.front import Front
 
         if server not in (names := [*self._daemon.supervisor.names, "all"]):
-            advice = f"Use one of: {', '.join(names)}."
+            shown = (name for name in names if not self._daemon.scopes.is_local_only(name))
+            advice = f"Use one of: {', '.join(shown)}."
             raise EquerryError("not_found", f"There is no server {server[:40]!r}. {advice}")
         self._daemon.clients.greet(client, server)
         return Front(self._daemon, client, server)

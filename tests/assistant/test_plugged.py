@@ -170,6 +170,12 @@ def test_a_server_ends_with_a_killed_daemon(owner, odd):
 def test_what_follows_the_dashes_is_the_servers_own(owner, odd):
     assert "asks first" in owner.run("add", "server", "odd", "--", *odd.command, "--json").stdout
     assert odd.lines("started")[0][1] == ["--json"]
+    assert "Put `--`" in owner.fails("add", "server", "odd", "sh", "-y", "package")
+
+
+def test_a_client_is_not_told_the_name_of_a_local_only_server(owner, odd):
+    odd.add("--local-only")
+    assert "files, mail, calendar, shell, all." in owner.run("mcp", "x", "--client", "desk").stderr
 
 
 def test_a_loose_schema_and_half_an_emoji_do_no_harm(owner, odd):

@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import shlex
+import sys
 from typing import Any
 
 import click
@@ -58,6 +59,9 @@ def server(name: str | None, config: str | None, keep: bool, yes: bool, **given:
         return
     if not name or bool(command) == bool(url):
         raise click.UsageError("Give NAME, and then either `-- COMMAND` or --url.")
+    if command and yes and "--" not in sys.argv:
+        # As in `npx -y`, which would lose its flag to us.
+        raise click.UsageError("Put `--` before the command, so that it keeps its options.")
     if url and (given["env"] or given["kit"]):
         raise click.UsageError("--env and --kit go with a command.")
     if command and (given["header"] or given["token_stdin"] or given["sse"]):
