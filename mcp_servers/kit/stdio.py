@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import json
 import logging
+import os
 import signal
+import stat
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,6 @@ from typing import Any
 
 from mcp import types
 from mcp.server import Server as McpServer
-from mcp.server.stdio import stdio_server
 
 from capabilities import wire
 from capabilities.changes import Change, Part, Receipt
@@ -23,13 +24,16 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
 from mcp_servers.kit import lifeline, room, tickets
 from mcp_servers.kit.server import Server
-from mcp_servers.kit.tools import Answer, Call, Tool, Toolbox
+from mcp_servers.kit.tools import Call, Tool, Toolbox
+from mcp_servers.kit.transport import over_stdio
 
 log = logging.getLogger(__name__)
 
 
 def serve(name: str, build: Callable[[wire.Setup], Server], *toolboxes: Toolbox) -> None:
     """Run a server until its standard input ends or the daemon dies."""
+    if {stat.S_IFMT(os.fstat(each).st_mode) for each in (0, 1)} - {stat.S_IFIFO, stat.S_IFSOCK}:
+        sys.exit(f"{name} is an MCP server, which Equerry starts. See `equerry add server --help`.")
     lifeline.hold()
     signal.signal(signal.SIGTERM, lambda *_: lifeline.leave())
     logging.basicConfig(stream=sys.stderr, format=f"%(asctime)s {name} %(levelname)s %(message)s")
@@ -51,7 +55,9 @@ class _Endpoint:
         mcp: McpServer[Any] = McpServer(
             f"equerry-{self._name}", on_list_tools=self._list, on_call_tool=self._call
         )
-        async with stdio_server() as (incoming, outgoing):
+        # The SDK would make OpenTelemetry spans.
+        mcp.middleware.clear()
+        async with over_stdio() as (incoming, outgoing):
             await mcp.run(incoming, outgoing, mcp.create_initialization_options())
 
     async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:
@@ -151,14 +157,10 @@ def _describe(tool: Tool) -> types.Tool:
         title=tool.title,
         description=tool.description,
         input_schema=tool.parameters(),
-        output_schema=tool.returns.model_json_schema() if _answers(tool) else None,
+        output_schema=tool.output(),
         annotations=types.ToolAnnotations(read_only_hint=tool.traits.access == "read"),
         _meta={wire.META: tool.traits.model_dump(mode="json")},
     )
-
-
-def _answers(tool: Tool) -> bool:
-    return isinstance(tool.returns, type) and issubclass(tool.returns, Answer)
 
 
 def _citing(call: Call, change: Change | None = None) -> wire.Reply:

@@ -3,14 +3,18 @@
 import io
 import os
 import sys
+from itertools import takewhile
 
 import click
 
+from assistant.client import Client
 from capabilities.errors import EquerryError
 from tui.cli import (
     accounts,
     approving,
     changes,
+    clients,
+    connect,
     control,
     daemon,
     demo,
@@ -18,6 +22,7 @@ from tui.cli import (
     jobs,
     output,
     records,
+    servers,
     shell,
     sources,
 )
@@ -34,11 +39,13 @@ def equerry(context: click.Context) -> None:
     """
     if context.invoked_subcommand is None:
         output.need_terminal("`equerry ask GOAL`")
-        from launchd.ondemand import connect
+        from launchd import ondemand
         from tui.app import EquerryApp
 
-        connect()
-        EquerryApp(connect).run()
+        ondemand.connect()
+        # The app asks on a screen of its own.
+        Client.ask_passphrase = None
+        EquerryApp(ondemand.connect).run()
 
 
 for _module in (
@@ -46,7 +53,10 @@ for _module in (
     sources,
     accounts,
     shell,
+    servers,
     grants,
+    clients,
+    connect,
     jobs,
     approving,
     changes,
@@ -61,8 +71,9 @@ for _module in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Known before parsing, so that a usage error is JSON too.
-    output.state.json = "--json" in sys.argv[1:]
+    # Known before parsing, so that a usage error is JSON too. What follows `--` is not ours.
+    output.state.json = "--json" in takewhile("--".__ne__, sys.argv[1:])
+    Client.ask_passphrase = clients.ask_passphrase
     try:
         equerry.main(prog_name="equerry", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
