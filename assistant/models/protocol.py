@@ -85,6 +85,9 @@ class Prompt:
     tools: Sequence[ToolSpec]
     exchanges: Sequence[Exchange]
     max_tokens: int
+    # For the schema planner, which does not use `system`: a few lines on how to word an answer or
+    # a draft, from the persona and from any skill that the request matches. Empty for none.
+    persona: str = ""
 
     def tokens(self) -> int:
         texts = [self.system, *(t.description + json.dumps(t.parameters) for t in self.tools)]
