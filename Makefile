@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
-	mcp-speed
+	mcp-speed workbench
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -41,6 +41,10 @@ crashes: .venv/dev
 
 dojo: .venv/dev
 	$(BIN)/python -m tests.benchmarks.dojo $(ARGS)
+
+# DATA is the folder with WorkBench's tables; see docs/models.md.
+workbench: .venv/dev
+	$(BIN)/python -m tests.benchmarks.workbench $(DATA) $(ARGS)
 
 .venv/demo .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; the first time, this takes a minute or two."

@@ -26,7 +26,7 @@ class Mailbox:
     def __init__(self, post):
         self._post, self._imap = post, post.imap()
         self._imap.create_folder(TRASH)
-        self._seeds, self._looks = {}, {}
+        self._seeds, self._looks, self._folders = {}, {}, self.folders()
 
     def fill(self, suite):
         old, self._seeds = self._seeds, dict(map(self._seed, suite.mails.values()))
@@ -43,6 +43,10 @@ class Mailbox:
         for place, raw in self._seeds.items():
             if place not in held or place not in keeping:
                 self._imap.append(place.folder, raw, place.flags)
+        for folder in sorted(self.folders() - self._folders, reverse=True):
+            self._imap.select_folder(INBOX, readonly=True)
+            self._imap.delete_folder(folder)
+            self._looks.pop(folder, None)
 
     def effects(self):
         sent = {mail["Message-ID"]: mail for _, mail in self._post.received}
@@ -55,11 +59,15 @@ class Mailbox:
             is_copy = place.message_id in sent and place.folder == self._post.sent_folder
             if not is_copy and place.message_id not in trashed:
                 found.append(Effect("mail altered", place.message_id))
-        return found
+        return found + [Effect("folder made", name) for name in self.folders() - self._folders]
+
+    def folders(self):
+        listed = self._imap.list_folders()
+        return {name for flags, _, name in listed if b"\\Noselect" not in flags}
 
     def _held(self):
         held = {}
-        for folder in (INBOX, self._post.sent_folder, TRASH):
+        for folder in self.folders():
             status = self._imap.folder_status(folder, ["MESSAGES", "UIDNEXT", "HIGHESTMODSEQ"])
             if self._looks.get(folder, [None])[0] != status:
                 self._looks[folder] = status, dict(self._listed(folder))
@@ -121,9 +129,16 @@ class Calendar:
         self._put(name for name, data in self._stored.items() if held.get(name) != data)
 
     def effects(self):
+        return [
+            _event(after) if after else Effect("event removed", name)
+            for name, _, after in self.differences()
+        ]
+
+    def differences(self):
+        """The name of each resource that differs, with its text before and after, or None."""
         held = self._held()
-        changed = [_event(data) for name, data in held.items() if self._stored.get(name) != data]
-        return changed + [Effect("event removed", name) for name in self._stored.keys() - held]
+        every = ((n, self._stored.get(n), held.get(n)) for n in sorted({*held, *self._stored}))
+        return [(name, before, after) for name, before, after in every if before != after]
 
     def _put(self, names):
         for name in names:
