@@ -19,7 +19,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 scores: .venv/demo
-	$(BIN)/python -m tests.benchmarks.demo_scores $(ARGS)
+	$(BIN)/equerry eval $(or $(ARGS),--provider embedded --half held_out)
 
 files-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.files_scale $(ARGS)

@@ -17,6 +17,7 @@ from tui.cli import (
     control,
     daemon,
     demo,
+    evaluating,
     grants,
     jobs,
     output,
@@ -62,6 +63,7 @@ for _module in (
     control,
     records,
     demo,
+    evaluating,
 ):
     for _command in _module.COMMANDS:
         equerry.add_command(_command)

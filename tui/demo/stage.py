@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from importlib.util import find_spec
@@ -29,6 +30,7 @@ class Stage:
                 "run `make demo` in a clone.",
             )
         self.root = root = Path(tempfile.mkdtemp(prefix="equerry-demo-")).resolve()
+        self.documents, self.diary = root / "Documents", root / "dav"
         self._keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", "tui.demo.keeper", str(root)],
             stdin=subprocess.PIPE,
@@ -38,7 +40,7 @@ class Stage:
         self._password = secrets.token_hex(16)
         self._imap, self._caldav = servers.free_port(), servers.free_port()
         self._start(servers.imap_command(self._imap, world.USER, self._password))
-        self._start(servers.caldav_command(self._caldav, world.USER, self._password, root / "dav"))
+        self._start(servers.caldav_command(self._caldav, world.USER, self._password, self.diary))
         self.sent: list[tuple[list[str], bytes]] = []
         self._smtp = servers.Smtp(self._password, self._deliver)
         (root / "passphrase").write_text(secrets.token_hex(16))
@@ -56,13 +58,14 @@ class Stage:
     def populate(self, client: Client) -> None:
         """Fill the servers, and add them as sources the way an owner would."""
         now = datetime.now(ZoneInfo(client.get("status")["zone"]))
-        folder = self.root / "Documents"
-        for name, text in world.documents(now).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
-        self._fill_mailbox(now)
-        self._fill_calendar(now)
-        granted = {"name": str(folder), "source": {"kind": "folder"}, "write": True}
+        self.add_documents(world.documents(now))
+        servers.await_port(self._imap)
+        with self.mailbox() as imap:
+            imap.create_folder("Sent")
+        self.add_mail(world.mail(now))
+        servers.await_port(self._caldav)
+        self.add_events(world.events(now))
+        granted = {"name": str(self.documents), "source": {"kind": "folder"}, "write": True}
         client.post("sources", **granted)
         # With no sandbox the shell stays off, and the rest works.
         with suppress(EquerryError):
@@ -84,7 +87,7 @@ class Stage:
     def _start(self, command: list[str]) -> None:
         print(json.dumps(command), file=self._keeper.stdin, flush=True)
 
-    def _mailbox(self) -> Any:
+    def mailbox(self) -> Any:
         from imapclient import IMAPClient
 
         imap = IMAPClient(servers.HOST, self._imap, ssl=False, timeout=30)
@@ -94,20 +97,22 @@ class Stage:
     def _deliver(self, recipients: list[str], message: bytes) -> None:
         self.sent.append((recipients, message))
         if world.ADDRESS in recipients:
-            with self._mailbox() as imap:
+            with self.mailbox() as imap:
                 imap.append("INBOX", message)
 
-    def _fill_mailbox(self, now: datetime) -> None:
-        servers.await_port(self._imap)
-        with self._mailbox() as imap:
-            imap.create_folder("Sent")
-            for folder, message, unread in world.mail(now):
+    def add_documents(self, documents: Mapping[str, str]) -> None:
+        for name, text in documents.items():
+            (self.documents / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.documents / name).write_text(text, encoding="utf-8")
+
+    def add_mail(self, letters: Iterable[tuple[str, bytes, bool]]) -> None:
+        with self.mailbox() as imap:
+            for folder, message, unread in letters:
                 imap.append(folder, message, [] if unread else [b"\\Seen"])
 
-    def _fill_calendar(self, now: datetime) -> None:
+    def add_events(self, events: Iterable[dict[str, Any]]) -> None:
         from caldav.davclient import DAVClient
 
-        servers.await_port(self._caldav)
         with DAVClient(
             self._caldav_url,
             username=world.USER,
@@ -116,6 +121,7 @@ class Stage:
             enable_rfc6764=False,
         ) as dav:
             dav.session.trust_env = False
-            calendar: Any = dav.get_principal().make_calendar(name="Personal")
-            for event in world.events(now):
+            owner: Any = dav.get_principal()
+            calendar = next(iter(owner.calendars()), None) or owner.make_calendar(name="Personal")
+            for event in events:
                 calendar.add_event(**event)

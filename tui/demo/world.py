@@ -30,29 +30,46 @@ _ROBIN = f"Robin Vale <{ADDRESS}>"
 _WEEK = tomllib.loads(Path(__file__).with_name("week.toml").read_text(encoding="utf-8"))
 
 
-def _dated(text: str, now: datetime) -> str:
+def dated(text: str, now: datetime) -> str:
+    """Fills in `{day +3}` and its like. Those that allow several spellings are for patterns."""
+
     def fill(found: re.Match[str]) -> str:
         day = now + timedelta(int(found[2]))
-        return f"{day:%A} {day.day} {day:%B}" if found[1] == "day" else f"{day:%Y-%m-%d}"
+        number, month = f"{day.day}(?:st|nd|rd|th)?", f"{day:%b}"
+        return {
+            "day": f"{day:%A} {day.day} {day:%B}",
+            "date": f"{day:%Y-%m-%d}",
+            "weekday": f"{day:%A}",
+            "dayonly": rf"(?:\b{number} (?:of )?{month}|{month}\w*\.? {number}\b|{day:%Y-%m-%d})",
+        }[found[1]]
 
-    return re.sub(r"\{(day|date) ([+-]\d+)\}", fill, text)
+    def coming(found: re.Match[str]) -> str:
+        """Said on a Friday, "Friday" may be today or in a week."""
+        days = (now + timedelta(ahead) for ahead in range(8))
+        return "(?:" + "|".join(f"{d:%Y-%m-%d}" for d in days if f"{d:%A}" == found[1]) + ")"
+
+    text = re.sub(r"\{coming ((?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)\}", coming, text)
+    return re.sub(r"\{(day|date|weekday|dayonly) ([+-]\d{1,5})\}", fill, text)
 
 
 def documents(now: datetime) -> dict[str, str]:
-    return {name: _dated(text, now) for name, text in _WEEK["documents"].items()}
+    return {name: dated(text, now) for name, text in _WEEK["documents"].items()}
 
 
 def mail(now: datetime) -> Iterator[tuple[str, bytes, bool]]:
-    """Each message with its folder, and whether it is unread."""
-    for given in _WEEK["mail"]:
-        hours = given["hours_ago"]
-        message = EmailMessage(SMTP)
-        message["From"], message["To"] = given["from"], given.get("to", _ROBIN)
-        message["Subject"] = given["subject"]
-        message["Date"] = format_datetime(now - timedelta(hours=hours, minutes=hours * 7 % 60))
-        message["Message-ID"] = make_msgid(domain="mail.example")
-        message.set_content(_dated(given["body"], now))
-        yield "Sent" if "to" in given else "INBOX", message.as_bytes(), hours < 30
+    return (letter(given, now) for given in _WEEK["mail"])
+
+
+def letter(given: dict[str, Any], now: datetime) -> tuple[str, bytes, bool]:
+    """A message with its folder, and whether it is unread."""
+    hours = given["hours_ago"]
+    message = EmailMessage(SMTP)
+    message["From"], message["To"] = given["from"], given.get("to", _ROBIN)
+    message["Subject"] = given["subject"]
+    message["Date"] = format_datetime(now - timedelta(hours=hours, minutes=hours * 7 % 60))
+    message["Message-ID"] = make_msgid(domain="mail.example")
+    message.set_content(dated(given["body"], now))
+    return "Sent" if "to" in given else "INBOX", message.as_bytes(), hours < 30
 
 
 def events(now: datetime) -> Iterator[dict[str, Any]]:

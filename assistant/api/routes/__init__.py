@@ -5,6 +5,7 @@ from assistant.api.routes import (  # noqa: F401
     clients,
     grants,
     jobs,
+    lending,
     records,
     servers,
     setup,

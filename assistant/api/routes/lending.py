@@ -1,0 +1,41 @@
+"""Routes for `equerry eval`, which scores the owner's models in a daemon of its own."""
+
+import asyncio
+from typing import Any
+
+from pydantic import Field
+from starlette.requests import Request
+
+from assistant import privacy
+from assistant.api.routes.table import body, route
+from assistant.client import Client, Home
+from assistant.daemon import Daemon
+from capabilities.records import Record
+
+
+class Loan(Record):
+    model: str
+    # The other daemon's EQUERRY_HOME, and the model's name there.
+    home: str = Field(pattern=r"^/[^\x00]*$")
+    name: str
+
+
+@route("POST", "/lend")
+async def lend(daemon: Daemon, request: Request) -> Any:
+    """Adds a model, with its key, to another daemon of the owner's."""
+    loan, config = await body(request, Loan), daemon.config.current
+    daemon.answers.require_unpaused()
+    name = config.model_for("mechanic", loan.model)
+    model = config.models[name].model_dump(mode="json", exclude_defaults=True)
+    other = Client(Home.find({"EQUERRY_HOME": loan.home}))
+    key = daemon.vault.secret(name) or ""
+    return await asyncio.to_thread(other.post, "models", name=loan.name, model=model, key=key)
+
+
+@route("GET", "/jobs/{id}/local-only")
+async def local_only(daemon: Daemon, request: Request) -> Any:
+    """Whether the job's conversation has read a source that was local-only then, or is now."""
+    jobs = daemon.journal.jobs
+    jobs.note_local_only(privacy.local_places(daemon.config.current))
+    labels = jobs.labels(jobs.get(request.path_params["id"]).conversation)
+    return any(marked or daemon.scopes.is_local_only(name) for name, marked in labels.items())
