@@ -4,18 +4,19 @@ import os
 import re
 import tempfile
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
-from capabilities import hours
+from capabilities import hours, prices
 from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
+from capabilities.prices import Price
 from capabilities.records import Record, explain
 from capabilities.sources import BY_PATH, Source
 from capabilities.wire import ShellSettings
@@ -28,9 +29,6 @@ _USUAL_URLS = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
 }
-# Dollars per million tokens, in and out, for a remote model with no price set. They are high on
-# purpose: with no price at all, the cap on spending would never be reached.
-_ASSUMED_PRICES = (15.0, 75.0)
 
 
 class ModelConfig(Record):
@@ -68,32 +66,59 @@ class ModelConfig(Record):
         cloud = self.is_remote and self.provider != "ollama"
         return self.context or (4096 if self.provider == "embedded" else 64_000 if cloud else 8192)
 
-    def cost(self, tokens_in: int, tokens_out: int) -> float:
+    @property
+    def caches(self) -> bool:
+        """Whether its prompts are cached at our request, and at a price."""
+        return self.provider == "anthropic"
+
+    def price(self, table: Mapping[str, prices.Price]) -> prices.Price:
         billed = self.is_remote and self.provider != "ollama"
-        price_in, price_out = (
-            assumed * billed if given is None else given
-            for given, assumed in zip(
-                (self.input_price, self.output_price), _ASSUMED_PRICES, strict=True
-            )
-        )
-        return (tokens_in * price_in + tokens_out * price_out) / 1e6
+        usual = prices.look_up(self.model, table) if billed else prices.FREE
+        own = {"input": self.input_price, "output": self.output_price}
+        return usual.model_copy(update={k: v for k, v in own.items() if v is not None})
+
+    def cost(self, tokens_in: int, tokens_out: int) -> float:
+        return self.price({}).of(tokens_in, tokens_out)
+
+
+class Limits(NamedTuple):
+    steps: int
+    seconds: float
+    cost: float
 
 
 class Lane(Record):
-    """The limits of one job. Time spent waiting for the owner does not count."""
+    """The limits of one job, and of all in a day. Time spent waiting does not count."""
 
     model: str | None = None
+    fallback: str | None = None
     steps: int = Field(default=12, ge=1)
     seconds: float = Field(default=600, gt=0)
     cost: float = Field(default=1.0, ge=0)
+    items: int = Field(default=200, ge=1)
     workers: int = Field(default=2, ge=1)
+    day_steps: int = Field(default=20_000, ge=0)
+    day_seconds: float = Field(default=43_200, ge=0)
+    day_cost: float = Field(default=10.0, ge=0)
+
+    @property
+    def daily(self) -> Limits:
+        """A day that has no limit of its own allows at least one whole job."""
+
+        def limit(name: str) -> Any:
+            floor = 0 if f"day_{name}" in self.model_fields_set else getattr(self, name)
+            return max(floor, getattr(self, f"day_{name}"))
+
+        return Limits(*map(limit, Limits._fields))
 
 
 class GeniusLane(Lane):
     steps: int = Field(default=40, ge=1)
     seconds: float = Field(default=1800, gt=0)
     cost: float = Field(default=5.0, ge=0)
+    items: int = Field(default=1000, ge=1)
     workers: int = Field(default=1, ge=1)
+    day_cost: float = Field(default=20.0, ge=0)
 
 
 class Lanes(Record):
@@ -128,7 +153,11 @@ class Config(Record):
     search_model: str = "Xenova/all-MiniLM-L6-v2"
     shell: ShellSettings = ShellSettings()
     undo: Undo = Undo()
+    # The pauses before each new try, when a model does not answer.
+    retry_seconds: tuple[Annotated[float, Field(ge=0, le=600)], ...] = (0.5, 2, 5)
     lanes: Lanes = Lanes()
+    # By a pattern for the provider's name of a model.
+    prices: dict[str, Price] = {}
     sources: dict[str, Source] = {}
     models: dict[str, ModelConfig] = {}
 
@@ -148,6 +177,9 @@ class Config(Record):
 
     def lane(self, name: LaneName) -> Lane:
         return self.lanes.genius if name == "genius" else self.lanes.mechanic
+
+    def price(self, model: str) -> Price:
+        return self.models[model].price(self.prices)
 
     def model_for(self, lane: LaneName, wanted: str | None = None) -> str:
         name = (

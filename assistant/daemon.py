@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
+from assistant.checks import Checks
 from assistant.client import Home
 from assistant.config import ConfigFile
 from assistant.gate.answers import Answers
@@ -15,12 +16,15 @@ from assistant.gate.origins import Tracer
 from assistant.gate.revising import Reviser
 from assistant.gate.scopes import Scopes
 from assistant.gate.standing import StandingApprovals
+from assistant.jobs.budget import Budget
 from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
+from assistant.jobs.thinking import Thinker
 from assistant.journal import Journal
 from assistant.models.providers import Providers
 from assistant.passphrase import Passphrase
 from assistant.plugged import Plugged
+from assistant.prompts.building import Prompts
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
@@ -62,7 +66,10 @@ class Daemon:
         self.sources = Sources(
             journal, config, self.vault, scopes, self.supervisor, self._providers, self.tokens
         )
-        loop = Loop(journal, config, self.vault, scopes, self.gate, self._providers)
+        self.budget = Budget(journal, config)
+        thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
+        self.prompts = Prompts(journal, config, thinker)
+        loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker))
         self.queue = Queue(journal, config, loop, self.answers)
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)

@@ -1,7 +1,7 @@
 """What goes to a remote model: what may not, and the record of what did."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,21 +24,19 @@ def local_places(config: Config) -> list[str]:
     return list(dict.fromkeys([*local_only(config), *private_paths(config.sources)]))
 
 
-def release(
-    journal: Journal, job: Job, model: ModelConfig, earlier: Sequence[Job], prompt: Prompt
-) -> None:
+def release(journal: Journal, job: Job, name: str, model: ModelConfig, prompt: Prompt) -> None:
     """Refuse a request to a remote model, or record it. Send it with no await in between."""
     if any(journal.jobs.labels(job.conversation).values()):
         raise EquerryError(
             "denied",
-            f"This conversation has read a local-only source, so it cannot go to {job.model}, "
+            f"This conversation has read a local-only source, so it cannot go to {name}, "
             "a remote model. Use a local model, or start a new conversation.",
         )
-    jobs = [each.id for each in (*earlier, job)]
+    jobs = [*prompt.jobs, job.id]
     sources = {source for id in jobs for source in journal.jobs.sources(id)}
     # The items follow from the jobs' own events. Named here, they would outlive `forget`.
     said = {
-        "model": job.model,
+        "model": name,
         "provider": model.provider,
         "provider_model": model.model,
         "host": urlsplit(model.address).netloc,
@@ -92,7 +90,7 @@ class Items:
         elif event.type == "tool_result" and "error" in said:
             # A refusal may list candidates by name.
             yield "refusal", one_line(said["error"]["message"], 300)
-        elif event.type == "tool_result" and not event.change:
+        elif event.type == "tool_result" and not event.change and said["sources"]:
             named = list(_named(said["result"], said["tool"].partition("_")[0]))
             yield from named or [("result", f"of {said['tool']}")]
         elif event.type == "receipt" and said["output"].get("output"):

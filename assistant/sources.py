@@ -177,8 +177,9 @@ class Sources:
             if document.get("default_model") == name:
                 del document["default_model"]
             for lane in document.get("lanes", {}).values():
-                if lane.get("model") == name:
-                    del lane["model"]
+                for role in ("model", "fallback"):
+                    if lane.get(role) == name:
+                        del lane[role]
 
         self.grants.drop(name)
         self._vault.forget(name)

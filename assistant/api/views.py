@@ -7,6 +7,7 @@ from typing import Any
 
 from assistant.client import API_REVISION
 from assistant.daemon import Daemon
+from assistant.jobs import waiting
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from capabilities.changes import Change
@@ -26,6 +27,15 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     if job.error:
         view["error"] = {"code": job.error, "message": job.answer}
     view["paused"] = daemon.journal.paused
+    wait = waiting.of(daemon.journal, job)
+    view["waits"] = wait and wait.model_dump(mode="json", exclude={"call"})
+    view["can_escalate"] = (job.lane, job.status, job.error) == (
+        "mechanic",
+        "aborted",
+        "rate_limited",
+    )
+    plans = daemon.journal.events.of_types(job.id, "plan")
+    view["plan"] = plans[-1].body["steps"] if plans else None
     if job.status in ENDED:
         view["receipt"] = daemon.journal.changes.receipt_of(job.id)
     view["changes"] = [change_brief(daemon, e) for e in daemon.journal.changes.of_job(job.id)]

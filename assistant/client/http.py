@@ -12,7 +12,7 @@ from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
 # Goes up when clients come to need something that an older daemon lacks.
-API_REVISION = 3
+API_REVISION = 4
 
 
 class NotRunning(EquerryError):

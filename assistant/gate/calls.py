@@ -94,7 +94,10 @@ class Gate:
         arguments: dict[str, Any],
         job: Job | None = None,
         call: str | None = None,
+        *,
+        note: str = "",
     ) -> Result:
+        """A `note` goes into the summary of any change."""
         job_id, started = job.id if job else None, time.monotonic()
         said = {"call": call, "tool": tool, "arguments": arguments, "caller": caller.model_dump()}
         with self._journal.transaction(hurried=not job):
@@ -106,6 +109,8 @@ class Gate:
             response = await self._relay(caller, spec, arguments, sources, job_id)
             value = response.checked()
             if change := response.reply.change:
+                summary = change.summary + f" ({note})" * bool(note)
+                change = change.model_copy(update={"summary": summary})
                 change = await self._tracer.traced(change, caller, arguments, job)
                 self.admit(caller, tool, change, job_id)
                 earlier = self._journal.changes.of_job(job_id) if job_id else []

@@ -55,6 +55,8 @@ class Tracer:
             events = self._journal.events.read_by(caller.client, TRACED_READS)
         entries = [entry for each in jobs for entry in self._journal.changes.of_job(each.id)]
         typed = [edited, *(each.goal for each in jobs), *map(_typed_into, entries)]
+        replies = [event for event in events if event.type == "job_reply" and not event.erased]
+        typed += [reply.body["text"] for reply in replies]
         typed += [account.signature or "" for account in accounts.values()]
         typed += origins.strings_in(arguments) if caller.by_owner else ()
         passages = [passage for event in events for passage in _read_in(event)]
@@ -62,7 +64,10 @@ class Tracer:
             passages.append(Passage("things that are not on record"))
         named = (who for e in events if e.type == "job_created" for who in e.body.get("named", ()))
         background = Background(
-            requests=[each.goal for each in jobs[-_POINTING_JOBS:]],
+            requests=[
+                "\n".join([each.goal, *(r.body["text"] for r in replies if r.job == each.id)])
+                for each in jobs[-_POINTING_JOBS:]
+            ],
             edited=edited,
             typed="\n".join(typed),
             named=frozenset(map(spotting.plain, named)),
@@ -106,6 +111,9 @@ def _read_in(event: Event) -> Iterator[Passage]:
         return
     if not said:
         yield Passage("things that have been forgotten since")
+    elif said["tool"].startswith("job_") and not said["sources"]:
+        # A job's own tools bring nothing that other events do not.
+        return
     elif "result" in said:
         yield from origins.passages_of(said["tool"], said["result"], said["untrusted"])
     elif said["error"]["code"] == "ambiguous":

@@ -1,32 +1,110 @@
-"""No job without a budget: steps, time and money."""
+"""No job without a budget: steps, time and money, for each job and for each lane's day."""
 
-from assistant.config import Lane, ModelConfig
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+
+from assistant.config import ConfigFile, LaneName
+from assistant.journal import Journal
 from assistant.journal.jobs import Job
+from assistant.journal.spending import Spent
 from capabilities.errors import EquerryError
+from capabilities.prices import CACHE_WRITE
 
 MAX_REPLY_TOKENS = 8192
 _MIN_REPLY_TOKENS = 256
 
 
-class Exhausted(EquerryError):
+class Stuck(EquerryError):
+    """The job ends here, though a larger model with looser limits might finish it."""
+
+    def __init__(self, job: Job, message: str) -> None:
+        offer = f" `equerry escalate {job.id}` tries it in the genius lane."
+        super().__init__("rate_limited", message + offer * (job.lane == "mechanic"))
+
+
+class Exhausted(Stuck):
     def __init__(self, job: Job, limit: str, setting: str) -> None:
+        daily = setting.startswith("day_")
         super().__init__(
-            "rate_limited",
-            f"Stopped at the limit of {limit}. Ask for less at a time, or raise `{setting}` under "
-            f"[lanes.{job.lane}] in config.toml.",
+            job,
+            f"Stopped at the limit of {limit}{' a day' * daily}. "
+            f"{'Wait until tomorrow' if daily else 'Ask for less at a time'}, or raise "
+            f"`{setting}` under [lanes.{job.lane}] in config.toml.",
         )
 
 
-def out_of_time(job: Job, lane: Lane) -> Exhausted:
-    return Exhausted(job, f"{lane.seconds:g} seconds", "seconds")
+class Budget:
+    def __init__(self, journal: Journal, config: ConfigFile) -> None:
+        self._journal = journal
+        self._config = config
+        # The most that each lane's calls in flight could cost.
+        self._promised: defaultdict[str, float] = defaultdict(float)
+        # When each job's present step began, since its seconds are written only afterwards.
+        self._began: dict[str, float] = {}
 
+    def today(self, lane: LaneName) -> Spent:
+        return self._journal.spending.on(self._day(), lane)
 
-def reply_tokens(job: Job, lane: Lane, model: ModelConfig, prompt_tokens: int) -> int:
-    """How long the next reply may be. A call that could overspend is not made."""
-    if job.steps >= lane.steps:
-        raise Exhausted(job, f"{lane.steps} steps", "steps")
-    most = min(MAX_REPLY_TOKENS, model.window // 4)
-    left = lane.cost - job.cost - model.cost(min(prompt_tokens, model.window), 0)
-    if left < model.cost(0, _MIN_REPLY_TOKENS):
-        raise Exhausted(job, f"${lane.cost:g}", "cost")
-    return most if left >= model.cost(0, most) else int(left / model.cost(0, 1))
+    def left(self, job: Job) -> Spent:
+        """Whichever is less: what the job has left, or what its lane has today."""
+        own, day = self._remainders(job)
+        seconds, cost = min(own.seconds, day.seconds), min(own.cost, day.cost)
+        return Spent(max(0, min(own.steps, day.steps)), max(0, seconds), max(0, cost))
+
+    def spend(self, job: Job, spent: Spent, *, own_steps: bool = True) -> None:
+        with self._journal.transaction():
+            steps = spent.steps * own_steps
+            self._journal.jobs.spend(job.id, steps=steps, seconds=spent.seconds, cost=spent.cost)
+            self._journal.spending.add(self._day(), job.lane, spent)
+
+    @contextmanager
+    def timing(self, job: Job) -> Iterator[None]:
+        self._began[job.id] = time.monotonic()
+        try:
+            yield
+        finally:
+            self.spend(job, Spent(seconds=time.monotonic() - self._began.pop(job.id)))
+
+    def exhausted(self, job: Job, what: str) -> Exhausted:
+        own, daily = (getattr(each, what) for each in self._remainders(job))
+        lane, setting = self._config.current.lane(job.lane), "day_" * (daily < own) + what
+        most = getattr(lane.daily if daily < own else lane, what)
+        return Exhausted(job, f"${most:g}" if what == "cost" else f"{most:g} {what}", setting)
+
+    def require_step(self, job: Job, *, own: bool) -> None:
+        """A step over one item of many is limited by `items` and by the day, not by `steps`."""
+        if (self.left(job) if own else self._remainders(job)[1]).steps < 1:
+            raise self.exhausted(job, "steps")
+
+    @contextmanager
+    def reserving(self, job: Job, model: str, prompt_tokens: int, most: int) -> Iterator[int]:
+        """Gives how long the reply may be. A call that could overspend is not made."""
+        config = self._config.current
+        price, known = config.price(model), config.models[model]
+        most = min(most, known.window // 4)
+        read = min(prompt_tokens, known.window) * (CACHE_WRITE if known.caches else 1)
+        left = self.left(job).cost - price.of(read, 0)
+        if left < price.of(0, min(most, _MIN_REPLY_TOKENS)):
+            raise self.exhausted(job, "cost")
+        most = most if left >= price.of(0, most) else int(left / price.of(0, 1))
+        self._promised[job.lane] += price.of(read, most)
+        try:
+            yield most
+        finally:
+            self._promised[job.lane] -= price.of(read, most)
+
+    def _remainders(self, job: Job) -> tuple[Spent, Spent]:
+        job, lane = self._journal.jobs.get(job.id), self._config.current.lane(job.lane)
+        now, day, most = time.monotonic(), self.today(job.lane), lane.daily
+        running = now - self._began.get(job.id, now)
+        own = lane.steps - job.steps, lane.seconds - job.seconds - running, lane.cost - job.cost
+        cost = most.cost - day.cost - self._promised[job.lane]
+        return Spent(*own), Spent(
+            most.steps - day.steps, most.seconds - day.seconds - running, cost
+        )
+
+    def _day(self) -> date:
+        return datetime.now(self._config.last_good.zone).date()

@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 
 from assistant.config import ConfigFile, LaneName
 from assistant.gate.answers import Answers
-from assistant.jobs.budget import Exhausted
+from assistant.jobs import waiting
+from assistant.jobs.budget import Stuck
 from assistant.jobs.loop import Loop
 from assistant.journal import Journal
 from assistant.journal.events import Event
@@ -22,6 +23,7 @@ from mcp_servers.kit import room
 log = logging.getLogger(__name__)
 
 _ROOM_SECONDS = 1
+_LOOK_SECONDS = 60
 _NO_ROOM = "The disk that holds Equerry's data is full. This job goes on once there is room.\n"
 
 
@@ -33,6 +35,7 @@ class Queue:
         self._loop = loop
         self._answers = answers
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
         self._open = False
         self._retry: asyncio.TimerHandle | None = None
 
@@ -80,14 +83,44 @@ class Queue:
         model: str | None,
         follows: str | None,
         named: Sequence[str] = (),
+        *,
+        background: bool = False,
+        persona: str | None = None,
     ) -> Job:
         """`follows` is any job of the conversation to continue. `named` are recipients that the
         owner has listed for it."""
         conversation = self._jobs.get(follows).conversation if follows else None
         model = self._config.current.model_for(lane, model)
-        job = self._jobs.add(goal, lane, model, conversation, named)
+        job = self._jobs.add(
+            goal, lane, model, conversation, named, background=background, persona=persona
+        )
         self.dispatch()
         return job
+
+    def escalate(self, id: str) -> Job:
+        """The same request in the genius lane, which sees what has been done so far."""
+        job = self._jobs.get(id)
+        if job.status not in ENDED or job.forgotten:
+            advice = "Ask anew." if job.forgotten else f"Let it, or run `equerry cancel {id}`."
+            state = "is forgotten" if job.forgotten else "has not ended"
+            raise EquerryError("invalid_state", f"Job {id} {state}. {advice}")
+        named = self._journal.events.of_types(id, "job_created")[0].body.get("named", ())
+        return self.submit(job.goal, "genius", None, id, named, persona=job.persona)
+
+    def reply(self, id: str, text: str | None) -> Job:
+        """Let a job go on: with the owner's reply to its question, or with None to its model."""
+        wait = waiting.of(self._journal, self._jobs.get(id))
+        if wait is None or (wait.kind == "model") != (text is None):
+            what = "a model" if text is None else "a reply"
+            raise EquerryError(
+                "invalid_state", f"Job {id} is not waiting for {what}. See `equerry show {id}`."
+            )
+        with self._journal.transaction():
+            if text is not None:
+                self._journal.events.record("job_reply", {"call": wait.call, "text": text}, job=id)
+            self._jobs.move(id, "queued")
+        self.dispatch()
+        return self._jobs.get(id)
 
     def cancel(self, id: str) -> Job:
         job = self._jobs.get(id)
@@ -108,33 +141,54 @@ class Queue:
                 self._running[job.id][1].cancel()
 
     def _notice(self, event: Event) -> None:
-        if event.type == "change_status" and event.job and event.body["status"] not in OPEN:
+        answered = event.type == "change_status" and event.body["status"] not in OPEN
+        if event.job and (answered or event.type == "job_waits"):
             asyncio.get_running_loop().call_soon(self._wake, event.job)
 
     def _wake(self, id: str) -> None:
-        waits = any(entry.status in OPEN for entry in self._journal.changes.of_job(id))
-        if self._open and not waits and self._jobs.get(id).status == "waiting_human":
-            with self._needing_room():
-                self._jobs.move(id, "queued")
-            self.dispatch()
+        if timer := self._timers.pop(id, None):
+            timer.cancel()
+        if not self._open or (job := self._jobs.get(id)).status != "waiting_human":
+            return
+        if wait := waiting.of(self._journal, job):
+            if (seconds := (wait.until - datetime.now(UTC)).total_seconds()) > 0:
+                # The timer stands still while the machine sleeps.
+                later = asyncio.get_running_loop().call_later
+                self._timers[id] = later(min(seconds, _LOOK_SECONDS), self._wake, id)
+                return
+        elif any(entry.status in OPEN for entry in self._journal.changes.of_job(id)):
+            return
+        with self._needing_room():
+            self._jobs.move(id, "queued")
+        self.dispatch()
 
     def dispatch(self) -> None:
         with self._needing_room():
             self._dispatch()
 
     def _dispatch(self) -> None:
-        busy = Counter(job.lane for job, _ in self._running.values())
-        talking = {job.conversation for job, _ in self._running.values()}
-        for job in (
-            self._jobs.with_status("queued") if self._open and not self._journal.paused else ()
-        ):
-            if job.conversation not in talking and busy[job.lane] < self._workers(job.lane):
+        if not self._open or self._journal.paused:
+            return
+        # A conversation's jobs run one at a time, in their order.
+        talking, ready = {job.conversation for job, _ in self._running.values()}, []
+        for job in self._jobs.with_status("queued"):
+            ready += [job] * (job.conversation not in talking)
+            talking.add(job.conversation)
+        for job in sorted(ready, key=lambda job: job.background):
+            # Background work gives up its worker after its present step, so nobody waits for that.
+            rivals = (j for j, _ in self._running.values() if job.background or not j.background)
+            busy = sum(other.lane == job.lane for other in rivals)
+            if busy < self._workers(job.lane) and not self._gives_way(job):
                 self._jobs.move(job.id, "running")
                 task = asyncio.create_task(self._run(job.id))
                 task.add_done_callback(partial(self._release, job.id))
                 self._running[job.id] = job, task
-                busy[job.lane] += 1
-            talking.add(job.conversation)
+
+    def _gives_way(self, job: Job) -> bool:
+        return job.background and any(
+            not other.background and (other.lane == job.lane or other.model == job.model)
+            for other, _ in self._running.values()
+        )
 
     def _workers(self, lane: LaneName) -> int:
         try:
@@ -149,8 +203,8 @@ class Queue:
 
     async def _attempt(self, id: str) -> None:
         try:
-            await self._loop.run(id)
-        except Exhausted as error:
+            await self._loop.run(id, self._gives_way)
+        except Stuck as error:
             self._end(id, "aborted", error)
         except EquerryError as error:
             self._end(id, "failed", error)

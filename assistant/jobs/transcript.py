@@ -1,10 +1,13 @@
 """Rebuilds a conversation from the journal. The loop remembers nothing else between steps."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 
 from assistant.gate.calls import Result
+from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.protocol import Exchange, Returned, Step, ToolCall, Turn
@@ -13,23 +16,31 @@ from capabilities.errors import EquerryError
 REMEMBERED_JOBS = 20
 
 
+def latest(journal: Journal, thread: Thread, zone: tzinfo) -> tuple[Exchange, bool]:
+    """A thread so far, and whether its last turn came from a remote model."""
+    exchange, turns = _read(journal, thread.job, zone, thread.model, thread.id)
+    goal = journal.events.clean(thread.goal)
+    return replace(exchange, goal=goal), bool(turns and turns[-1].get("remote"))
+
+
 def exchange_of(journal: Journal, job: Job, zone: tzinfo, reader: str) -> Exchange:
     """One job, for the model named `reader`. Calls that have no result yet are left without."""
-    turns: list[Turn] = []
-    results: dict[str, dict[str, Any]] = {}
+    return _read(journal, job, zone, reader, None)[0]
+
+
+def _read(
+    journal: Journal, job: Job, zone: tzinfo, reader: str, thread: str | None
+) -> tuple[Exchange, list[dict[str, Any]]]:
     # Cleaned again, as a password may have entered the vault after it was recorded.
-    clean = journal.events.clean
-    for event in journal.events.read(job=job.id):
-        if event.type == "model_turn" and not event.erased:
-            turn = Turn(**{name: clean(event.body[name]) for name in Turn.model_fields})
-            turns.append(turn if job.model == reader else _without_echoes(turn))
-        elif event.type == "tool_result" and not event.erased:
-            results[event.body["call"]] = clean(event.body)
-    steps = [
-        Step(turn, [_returned(call, results[call.id]) for call in turn.calls if call.id in results])
-        for turn in turns
-    ]
-    return Exchange(clean(job.goal), datetime.fromisoformat(job.created).astimezone(zone), steps)
+    clean, steps = journal.events.clean, []
+    turns, results = journal.events.steps(job.id, thread)
+    for said in turns:
+        turn = Turn(**{name: clean(said[name]) for name in Turn.model_fields if name in said})
+        turn = turn if said["model"] == reader else _without_echoes(turn)
+        known = [_returned(c, clean(results[c.id])) for c in turn.calls if c.id in results]
+        steps.append(Step(turn, known))
+    asked = datetime.fromisoformat(job.created).astimezone(zone)
+    return Exchange(clean(job.goal), asked, steps), turns
 
 
 def remembered(journal: Journal, job: Job) -> list[Job]:
@@ -37,11 +48,11 @@ def remembered(journal: Journal, job: Job) -> list[Job]:
     return [other for other in journal.jobs.before(job, REMEMBERED_JOBS) if not other.forgotten]
 
 
-def earlier(journal: Journal, job: Job, zone: tzinfo) -> list[Exchange]:
-    """The jobs before this one. Every call gets a result, as providers insist on that."""
+def earlier(journal: Journal, jobs: Sequence[Job], zone: tzinfo, reader: str) -> list[Exchange]:
+    """Jobs before this one. Every call gets a result, as providers insist on that."""
     exchanges = []
-    for other in remembered(journal, job):
-        exchange = exchange_of(journal, other, zone, job.model)
+    for other in jobs:
+        exchange = exchange_of(journal, other, zone, reader)
         # As things stand now: a change may have been answered or undone since.
         changes = {
             entry.call: journal.events.clean(Result.of_change(entry).model_dump())

@@ -14,6 +14,7 @@ from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.schema import open_database
+from assistant.journal.spending import Spending
 
 
 class Journal:
@@ -28,6 +29,7 @@ class Journal:
         self.events = Events(self._db, chain_key, secrets, self._flusher)
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
+        self.spending = Spending(self._db)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.

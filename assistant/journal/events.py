@@ -167,6 +167,22 @@ class Events:
     def read(self, *, job: str | None = None, after: int = 0, limit: int = -1) -> list[Event]:
         return self._where("job = :job" if job else "1", job=job, after=after, limit=limit)
 
+    def of_types(self, job: str, *types: str) -> list[Event]:
+        """Those of a job's events that still have their content."""
+        clause = "job = :job AND type IN (SELECT value FROM json_each(:types)) AND body IS NOT NULL"
+        return self._where(clause, job=job, types=json.dumps(types), after=0, limit=-1)
+
+    def steps(self, job: str, thread: str | None) -> tuple[list[Any], dict[str, Any]]:
+        """The turns of a job or sub-job, and the results by their calls. What code read or asked
+        on the side, which may be thousands of items, is left out."""
+        clause = """job = :job AND (type = 'model_turn' AND body IS NOT NULL
+            AND json_extract(body, '$.thread') IS :thread
+            AND coalesce(json_extract(body, '$.aside'), 'sub-job') = 'sub-job'
+            OR type = 'tool_result' AND NOT instr(json_extract(body, '$.call'), '/'))"""
+        found = self._where(clause, job=job, thread=thread, after=0, limit=-1)
+        results = {each.body["call"]: each.body for each in found if each.type == "tool_result"}
+        return [each.body for each in found if each.type == "model_turn"], results
+
     def requests(self, after: int, limit: int) -> list[Event]:
         """Those that record a request to a remote model."""
         return self._where("type = 'model_request'", after=after, limit=limit)

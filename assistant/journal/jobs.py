@@ -23,7 +23,7 @@ class Job(Record):
     lane: LaneName
     model: str
     status: JobStatus
-    # For a job that failed or was aborted, the reason.
+    # For a job that failed, was aborted or waits for more than a yes, the reason.
     answer: str | None
     error: Code | None
     created: str
@@ -31,6 +31,9 @@ class Job(Record):
     seconds: float
     cost: float
     forgotten: bool = False
+    # Nobody is at the keyboard for it.
+    background: bool = False
+    persona: str | None = None
 
 
 class Jobs:
@@ -47,14 +50,19 @@ class Jobs:
         model: str,
         conversation: str | None,
         named: Sequence[str] = (),
+        *,
+        background: bool = False,
+        persona: str | None = None,
     ) -> Job:
         """`named` are addresses that the owner named for this job."""
         id, goal = new_id(self._db, "jobs"), self._events.clean(goal)
-        asked = {"conversation": conversation or id, "goal": goal, "lane": lane, "model": model}
+        asked: dict[str, Any] = {"conversation": conversation or id, "goal": goal, "lane": lane}
+        asked |= {"model": model, "background": background, "persona": persona}
         with self._events.transaction():
             self._db.execute(
-                "INSERT INTO jobs (id, conversation, goal, lane, model, status, created) "
-                "VALUES (:id, :conversation, :goal, :lane, :model, 'queued', :created)",
+                "INSERT INTO jobs (id, conversation, goal, lane, model, status, created, "
+                "background, persona) VALUES (:id, :conversation, :goal, :lane, :model, 'queued', "
+                ":created, :background, :persona)",
                 {"id": id, "created": now(), **asked},
             )
             said = {**asked, "named": list(named)} if named else asked

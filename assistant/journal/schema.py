@@ -82,6 +82,18 @@ def m003_forgetting_requests(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m004_lanes(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE jobs ADD COLUMN background INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE jobs ADD COLUMN persona TEXT",
+        """CREATE TABLE spending (
+            day TEXT, lane TEXT, steps INTEGER NOT NULL, seconds REAL NOT NULL, cost REAL NOT NULL,
+            PRIMARY KEY (day, lane)) WITHOUT ROWID""",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

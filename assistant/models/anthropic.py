@@ -11,7 +11,9 @@ import httpx2
 
 from assistant.config import ModelConfig
 from assistant.models import failures
-from assistant.models.protocol import OnText, Prompt, Step, ToolCall, Turn, parsed_call
+from assistant.models.protocol import OnText, Prompt, Step, ToolCall, Turn, overlong, parsed_call
+
+_UNCOUNTED = ("type", "signature")
 
 
 class Anthropic:
@@ -22,6 +24,7 @@ class Anthropic:
             base_url=config.address,
             api_key=key or "none",
             open_telemetry=False,
+            max_retries=0,
             http_client=httpx2.AsyncClient(
                 trust_env=config.is_remote, timeout=httpx2.Timeout(None, connect=10)
             ),
@@ -38,21 +41,35 @@ class Anthropic:
             {"input_schema": function.pop("parameters"), **function}
             for function in (tool.as_function() for tool in prompt.tools)
         ]
+        system: list[Any] = [{"type": "text", "text": prompt.system}]
+        messages, characters, endless = _messages(prompt), 0, False
+        if not prompt.plain:
+            # One mark after the tools and instructions, for later jobs, and one for the next step.
+            for blocks in (system, messages[-1]["content"]):
+                blocks[-1]["cache_control"] = {"type": "ephemeral"}
         with self._explained():
             async with self._client.messages.stream(
                 model=self._config.model,
-                system=prompt.system,
-                messages=_messages(prompt),
+                system=system,
+                messages=messages,
                 tools=tools or anthropic.omit,
                 max_tokens=prompt.max_tokens,
             ) as stream:
-                async for text in stream.text_stream:
-                    on_text(text)
-                message = await stream.get_final_message()
-        if message.stop_reason is None:
+                async for event in stream:
+                    if event.type == "text":
+                        on_text(event.text)
+                    elif event.type == "content_block_delta":
+                        pieces = event.delta.to_dict().items()
+                        characters += sum(len(str(v)) for k, v in pieces if k not in _UNCOUNTED) + 1
+                    if endless := overlong(characters, prompt.max_tokens):
+                        break
+                message = stream.current_message_snapshot
+        if message.stop_reason is None and not endless:
             raise failures.unreachable(self._config)
         finished = message.stop_reason == "tool_use"
         thinking = [b.to_dict() for b in message.content if b.type.endswith("thinking")]
+        usage = message.usage
+        written, read = usage.cache_creation_input_tokens or 0, usage.cache_read_input_tokens or 0
         return Turn(
             text="".join(block.text for block in message.content if block.type == "text"),
             calls=tuple(
@@ -61,8 +78,10 @@ class Anthropic:
                 if block.type == "tool_use"
             ),
             cut_off=message.stop_reason not in ("tool_use", "end_turn"),
-            tokens_in=message.usage.input_tokens,
-            tokens_out=message.usage.output_tokens,
+            tokens_in=usage.input_tokens + written + read,
+            tokens_out=prompt.max_tokens if endless else usage.output_tokens,
+            cache_written=written,
+            cache_read=read,
             echo={"thinking": thinking} if thinking else {},
         )
 
@@ -75,7 +94,7 @@ class Anthropic:
             yield
         except anthropic.APIStatusError as error:
             raise failures.refused(
-                self._config, self._key, error.status_code, error.message
+                self._config, self._key, error.status_code, error.message, error.response.headers
             ) from None
         # The SDK asserts that a stream held a message.
         except (anthropic.APIError, httpx2.HTTPError, ValueError, AssertionError):
@@ -85,7 +104,7 @@ class Anthropic:
 def _messages(prompt: Prompt) -> list[Any]:
     messages: list[Any] = []
     for exchange in prompt.exchanges:
-        messages.append({"role": "user", "content": exchange.request})
+        messages.append({"role": "user", "content": [{"type": "text", "text": exchange.request}]})
         for step in exchange.steps:
             # Thinking is signed for the turn that it belongs to, and only that turn needs it.
             thinking = step.turn.echo.get("thinking", []) * (exchange is prompt.exchanges[-1])

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import aclosing, contextmanager
+from typing import Any, cast
 
 import httpx
 import ollama
@@ -11,7 +11,15 @@ import ollama
 from assistant.config import ModelConfig
 from assistant.models import failures
 from assistant.models.planner import Planner
-from assistant.models.protocol import Completion, OnText, Prompt, Turn, parsed_call
+from assistant.models.protocol import (
+    Completion,
+    OnText,
+    Prompt,
+    Turn,
+    estimate,
+    overlong,
+    parsed_call,
+)
 from capabilities.errors import EquerryError
 
 
@@ -90,16 +98,22 @@ class Ollama:
         options = {"num_ctx": self._config.window, "num_predict": max_tokens}
         if not self._native:
             options["temperature"] = 0
-        text, calls = "", []
+        text, calls, characters = "", [], 0
         with self._explained():
             stream = await self._client.chat(
                 self._config.model, messages, stream=True, options=options, **more
             )
             last = None
-            async for last in stream:
-                text += last.message.content or ""
-                on_text(last.message.content or "")
-                calls += [call.function for call in last.message.tool_calls or ()]
+            async with aclosing(cast(Any, stream)):
+                async for last in stream:
+                    piece, more_calls = last.message.content or "", last.message.tool_calls or ()
+                    text += piece
+                    on_text(piece)
+                    calls += [call.function for call in more_calls]
+                    characters += 1 + len(piece) + len(last.message.thinking or "")
+                    characters += sum(len(str(call.function.arguments)) for call in more_calls)
+                    if overlong(characters, max_tokens):
+                        return Completion(text, False, estimate(repr(messages)), max_tokens), calls
         if last is None or not last.done:
             raise failures.unreachable(self._config)
         used = last.prompt_eval_count or 0, last.eval_count or 0

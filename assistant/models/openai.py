@@ -20,6 +20,7 @@ from assistant.models.protocol import (
     Prompt,
     Turn,
     estimate,
+    overlong,
     parsed_call,
 )
 
@@ -40,11 +41,16 @@ class _Stream:
     calls: dict[Any, _Call] = field(default_factory=dict)
     finish: str | None = None
     usage: Any = None
+    # Each piece counts too, so that empty ones cannot come for ever.
+    characters: int = 0
 
     def add(self, choice: Any) -> None:
         self.finish = choice.finish_reason or self.finish
-        self.text += choice.delta.content or ""
-        self.reasoning += getattr(choice.delta, "reasoning_content", None) or ""
+        text = choice.delta.content or ""
+        reasoning = getattr(choice.delta, "reasoning_content", None) or ""
+        self.text += text
+        self.reasoning += reasoning
+        self.characters += 1 + len(text) + len(reasoning)
         for piece in choice.delta.tool_calls or ():
             # Some servers give every call the index 0, or none, and tell them apart by id.
             same_index = [key for key in self.calls if key[0] == piece.index]
@@ -53,6 +59,7 @@ class _Stream:
             if piece.function:
                 call.name = piece.function.name or call.name
                 call.arguments += piece.function.arguments or ""
+                self.characters += len(piece.function.arguments or "")
             # Gemini signs its calls, and refuses a conversation in which the signature is lost.
             if signed := getattr(piece, "extra_content", None):
                 call.echo["extra_content"] = signed
@@ -70,6 +77,7 @@ class OpenAI:
         self._client = openai.AsyncOpenAI(
             base_url=config.address,
             api_key=key or "none",
+            max_retries=0,
             http_client=httpx2.AsyncClient(
                 trust_env=config.is_remote, timeout=httpx2.Timeout(None, connect=10)
             ),
@@ -151,13 +159,16 @@ class OpenAI:
                     for choice in (chunk.choices or [])[:1]:
                         stream.add(choice)
                         on_text(choice.delta.content or "")
+                    if overlong(stream.characters, max_tokens):
+                        stream.finish = "length"
+                        break
         if stream.finish is None:
             raise failures.unreachable(self._config)
         # A server that reports no usage must not get round the cap on spending.
         written = (
             stream.text + stream.reasoning + "".join(c.arguments for c in stream.calls.values())
         )
-        used = estimate(repr((messages, more))), estimate(written)
+        used = estimate(repr((messages, more))), min(estimate(written), max_tokens)
         if stream.usage:
             used = stream.usage.prompt_tokens or used[0], stream.usage.completion_tokens or used[1]
         return Completion(stream.text, stream.finish in ("stop", "tool_calls"), *used), stream
@@ -173,7 +184,10 @@ class OpenAI:
             lacking = re.search(r"not support\w* (tool|function)|tool.call.parser", error.message)
             if status == 400 and lacking and self._native and self._config.tools == "auto":
                 raise _NoTools from None
-            raise failures.refused(self._config, self._key, status, error.message) from None
+            headers = error.response.headers if isinstance(error, openai.APIStatusError) else None
+            raise failures.refused(
+                self._config, self._key, status, error.message, headers
+            ) from None
 
 
 def _messages(prompt: Prompt) -> list[dict[str, Any]]:

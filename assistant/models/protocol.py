@@ -45,6 +45,9 @@ class Turn(Record):
     cut_off: bool = False
     tokens_in: int = 0
     tokens_out: int = 0
+    # Those of the tokens in that were put into a provider's cache, or taken from it.
+    cache_written: int = 0
+    cache_read: int = 0
     echo: dict[str, Any] = {}
 
 
@@ -85,6 +88,11 @@ class Prompt:
     tools: Sequence[ToolSpec]
     exchanges: Sequence[Exchange]
     max_tokens: int
+    # The earlier jobs whose content it holds.
+    jobs: Sequence[str] = ()
+    # It asks for one text, and that may have to be one of `choices`.
+    plain: bool = False
+    choices: Sequence[str] = ()
     # For the schema planner, which does not use `system`: a few lines on how to word an answer or
     # a draft, from the persona and from any skill that the request matches. Empty for none.
     persona: str = ""
@@ -137,6 +145,11 @@ def too_long() -> EquerryError:
 def estimate(text: str) -> int:
     """Tokens, erring high for prose."""
     return len(text.encode(errors="replace")) // 3
+
+
+def overlong(characters: int, max_tokens: int) -> bool:
+    """Whether a server has ignored the limit, and may never stop. No token is this long."""
+    return characters > max_tokens * 16
 
 
 def clip(text: str, length: int) -> str:

@@ -22,7 +22,7 @@ from capabilities.text import count, some
 from vault import Vault
 
 # With those that start the names of Equerry's own tools and operations.
-_TAKEN = (*SERVERS, "all", "change", "equerry", "web")
+_TAKEN = (*SERVERS, "all", "change", "equerry", "job", "web")
 
 
 class Plugged:

@@ -57,7 +57,9 @@ class Call:
 class Tool:
     _ARGUMENTS: ClassVar[ConfigDict] = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    def __init__(self, handler: Callable[..., Answer | Change], title: str, traits: Traits) -> None:
+    def __init__(
+        self, handler: Callable[..., Answer | Change], title: str, traits: Traits, given: int = 2
+    ) -> None:
         self.name = handler.__name__
         self.title = title
         self.description = " ".join((handler.__doc__ or "").split())
@@ -67,7 +69,7 @@ class Tool:
         self.returns: type[Record] = hints["return"]
         fields: dict[str, Any] = {
             p.name: (hints[p.name], ... if p.default is p.empty else p.default)
-            for p in list(inspect.signature(handler).parameters.values())[2:]
+            for p in list(inspect.signature(handler).parameters.values())[given:]
         }
         self._arguments = create_model(self.name, __config__=self._ARGUMENTS, **fields)
 
@@ -88,6 +90,9 @@ class Tool:
         return next((kind.model_json_schema() for kind in kinds if issubclass(kind, Answer)), None)
 
     def run(self, server: object, call: Call, arguments: Mapping[str, Any]) -> Answer | Change:
+        return self._handler(server, call, **self.checked(arguments))
+
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         known = self._arguments.model_fields
         given = {k: v for k, v in arguments.items() if v is not None or k not in known}
         try:
@@ -97,14 +102,16 @@ class Tool:
             raise EquerryError(
                 "invalid_argument", f"{explain(error)}. Call it as {self.name}({takes})."
             ) from None
-        return self._handler(server, call, **dict(checked))
+        return dict(checked)
 
 
 class Toolbox:
     """Collects the tools of one server. A tool's function takes the server, then the `Call`."""
 
-    def __init__(self) -> None:
+    def __init__(self, given: int = 2) -> None:
+        """`given` is how many parameters come before those that a caller passes."""
         self.tools: list[Tool] = []
+        self._given = given
 
     def tool(
         self,
@@ -123,9 +130,8 @@ class Toolbox:
                 first = given.pop("first", None)
                 then = handler.__name__ if first else given.pop("then", None)
                 shown.append(Example(request=request, arguments=given, then=then, first=first))
-            self.tools.append(
-                Tool(handler, title, Traits(access=access, examples=tuple(shown), **traits))
-            )
+            all_traits = Traits(access=access, examples=tuple(shown), **traits)
+            self.tools.append(Tool(handler, title, all_traits, self._given))
             return handler
 
         return register

@@ -59,7 +59,11 @@ def test_every_bad_call_goes_back_to_the_model(scene):
     assert [error["code"] for error in errors] == codes.split()
     assert "files_read" in errors[0]["message"]
     assert "dry_run" in errors[1]["message"]
-    assert {tool["function"]["name"][:6] for tool in model.requests[0]["tools"]} == {"files_"}
+    assert {t["function"]["name"].split("_")[0] for t in model.requests[0]["tools"]} <= {
+        "files",
+        "job",
+        "memory",
+    }
 
 
 def test_changes_of_one_turn_wait_together_but_not_two_to_one_target(scene):

@@ -64,8 +64,12 @@ def test_a_call_that_was_cut_off_never_runs(provider, resident, connect):
     [(401, "--key-stdin"), (404, "has no model"), (429, "Wait"), (529, "Try again")],
 )
 def test_refusals_name_a_next_step(provider, status, said, resident, connect):
-    connect(provider).play(Reply("no", status=status))
-    assert said in resident.ask("Hello")["error"]["message"]
+    connect(provider).play(*[Reply("no", status=status)] * 4)
+    job = resident.ask("Hello")
+    assert said in job["error"]["message"]
+    assert job["status"] == ("waiting_human" if status > 404 else "failed")
+    if job["waits"]:
+        resident.api.post("jobs", job["job"], "cancel")
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

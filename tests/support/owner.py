@@ -12,6 +12,7 @@ from assistant.client import Home
 from launchd import ondemand
 
 ENDED = ("succeeded", "failed", "aborted")
+NO_PAUSES = "retry_seconds = [0, 0, 0]\n"
 NO_MEANING = 'search_model = ""\n'
 
 
@@ -53,6 +54,7 @@ class Owner:
         self.command = [sys.executable, "-P", "-m", "tui"]
         self.home = Home.find(self.env)
         self.home.create()
+        config = config if "retry_seconds" in config else NO_PAUSES + config
         self.home.config.write_text(config if "search_model" in config else NO_MEANING + config)
 
     def __enter__(self):

@@ -1,7 +1,7 @@
 """Routes for jobs, single calls and the event stream."""
 
 import asyncio
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field
 from starlette.requests import Request
@@ -13,6 +13,7 @@ from assistant.config import LaneName
 from assistant.daemon import Daemon
 from assistant.gate import rewinding
 from assistant.gate.answers import OWNER
+from assistant.journal.jobs import Job
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED
 from capabilities.origins import spotting
@@ -31,6 +32,12 @@ class NewJob(Record):
     follows: str | None = None
     # The text of a list, whose addresses count as chosen by the owner.
     recipients: str = Field("", max_length=5_000_000)
+    background: bool = False
+    persona: str | None = None
+
+
+class Reply(Record):
+    text: str = Field(pattern=r"\S", max_length=100_000)
 
 
 class Rewind(Record):
@@ -77,7 +84,15 @@ async def call(daemon: Daemon, request: Request) -> Any:
 async def add_job(daemon: Daemon, request: Request) -> Any:
     new = await body(request, NewJob)
     named = sorted(spotting.addresses(new.recipients))
-    job = daemon.queue.submit(new.goal, new.lane, new.model, new.follows, named)
+    job = daemon.queue.submit(
+        new.goal,
+        new.lane,
+        new.model,
+        new.follows,
+        named,
+        background=new.background,
+        persona=new.persona,
+    )
     return views.job_brief(daemon, job) | {"paused": daemon.journal.paused}
 
 
@@ -102,6 +117,45 @@ async def conversation(daemon: Daemon, request: Request) -> Any:
 @route("POST", "/jobs/{id}/cancel", anyone=True)
 async def cancel(daemon: Daemon, request: Request) -> Any:
     return views.job_brief(daemon, daemon.queue.cancel(request.path_params["id"]))
+
+
+@route("POST", "/jobs/{id}/reply", anyone=True)
+async def reply(daemon: Daemon, request: Request) -> Any:
+    text = (await body(request, Reply)).text
+    return _going_on(daemon, daemon.queue.reply(request.path_params["id"], text))
+
+
+@route("POST", "/jobs/{id}/retry", anyone=True)
+async def retry(daemon: Daemon, request: Request) -> Any:
+    return _going_on(daemon, daemon.queue.reply(request.path_params["id"], None))
+
+
+@route("POST", "/jobs/{id}/escalate", anyone=True)
+async def escalate(daemon: Daemon, request: Request) -> Any:
+    return _going_on(daemon, daemon.queue.escalate(request.path_params["id"]))
+
+
+def _going_on(daemon: Daemon, job: Job) -> dict[str, Any]:
+    """`after` is the event from which to follow it."""
+    before = daemon.journal.events.of_types(job.id, "job_waits")[-1:]
+    after = (before[0].seq or 0) + 1 if before else 0
+    return views.job_brief(daemon, job) | {"paused": daemon.journal.paused, "after": after}
+
+
+@route("GET", "/budget")
+async def budget(daemon: Daemon, request: Request) -> Any:
+    config = daemon.config.current
+    lanes = [
+        {
+            "lane": name,
+            "job": config.lane(name).model_dump(include={"steps", "seconds", "cost", "items"}),
+            "day": config.lane(name).daily._asdict(),
+            "today": daemon.budget.today(name)._asdict(),
+        }
+        for name in get_args(LaneName)
+    ]
+    prices = [{"model": name, **config.price(name).model_dump()} for name in config.models]
+    return {"lanes": lanes, "prices": prices}
 
 
 @route("GET", "/jobs/{id}/undo")

@@ -62,7 +62,9 @@ class Embedded:
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         turn = await Planner(self, self._config.window).turn(prompt, on_text)
         # Between jobs is the time to do it, as nobody is waiting then.
-        if not turn.calls and not self._busy.locked() and self._overgrown(MAX_GROWTH_BYTES * 0.8):
+        if not (turn.calls or prompt.plain or self._busy.locked()) and self._overgrown(
+            MAX_GROWTH_BYTES * 0.8
+        ):
             self._dismiss()
             self._renewing = asyncio.create_task(self._warm(menu.lesson(prompt.tools)[:-1]))
         return turn

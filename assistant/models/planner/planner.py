@@ -7,6 +7,7 @@ receipt, since a small model will happily say that it sent a mail which was refu
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from assistant.models.plain import plain_turn
 from assistant.models.planner import menu
 from assistant.models.protocol import (
     Completer,
@@ -46,6 +47,8 @@ class Planner:
         self._window = window
 
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
+        if prompt.plain:
+            return await plain_turn(self._completer, prompt)
         prompt = replace(prompt, tools=called_for(prompt.tools, prompt.exchanges[-1].goal))
         results = [result for step in prompt.exchanges[-1].steps for result in step.results]
         spent = await self._call(prompt, _next_calls(prompt.tools, results))

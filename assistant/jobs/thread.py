@@ -1,0 +1,20 @@
+"""A line of work within a job: the job itself, or one of its sub-jobs."""
+
+from dataclasses import dataclass
+
+from assistant.journal.jobs import Job
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A sub-job has a prompt of its own and nothing else. Its events, changes, labels and spending
+    are its job's, so it cannot outlive, outspend or outreach that."""
+
+    job: Job
+    goal: str
+    model: str
+    # Whether what it reads may go to a remote model: its own, or its job's.
+    remote: bool
+    # For a sub-job, the call that started it, and the only tools that it has, if any were named.
+    id: str | None = None
+    tools: frozenset[str] | None = None

@@ -1,0 +1,18 @@
+"""The tools that touch only the job. They need no grant, and reach sources only by the gate."""
+
+from assistant.jobs.tools import asking, delegating, each, planning
+from assistant.jobs.tools.each import postscript
+from assistant.jobs.tools.table import PREFIX, Desk, run, specs, within
+
+__all__ = [
+    "PREFIX",
+    "Desk",
+    "asking",
+    "delegating",
+    "each",
+    "planning",
+    "postscript",
+    "run",
+    "specs",
+    "within",
+]

@@ -1,0 +1,60 @@
+"""The tools to record a plan, see the budget, and give up."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from assistant.jobs.budget import Stuck
+from assistant.jobs.thread import Thread
+from assistant.jobs.tools.table import Desk, Told, job_tool
+from assistant.journal import Journal
+from assistant.models.protocol import Exchange, Turn
+from capabilities.text import one_line
+from mcp_servers.kit.tools import Strings, about
+
+_PLAN_FIRST = "\n\n(Call job_plan before any other tool.)"
+_MAX_STEPS = 30
+
+
+@job_tool("Record a plan", cues=("step by step", "make a plan", "plan first"))
+async def job_plan(
+    desk: Desk, steps: Annotated[Strings, about("In order", min_length=1, max_length=_MAX_STEPS)]
+) -> Told:
+    """Record your plan for the owner to see. Call it again when the plan changes."""
+    desk.note("plan", steps=[one_line(step, 300) for step in steps])
+    return Told("The plan is recorded. Go on with it.")
+
+
+@job_tool("See the budget", cues=("how much budget", "remaining budget"), self_explaining=True)
+async def job_budget(desk: Desk) -> Told:
+    """The steps, seconds and dollars that this job has left."""
+    steps, seconds, cost = desk.thinker.budget.left(desk.thread.job)
+    left = {"steps": steps, "seconds": int(seconds), "dollars": round(cost, 4)}
+    return Told(f"Left for this job: {steps} steps, {seconds:.0f} s and ${cost:.2f}.", left)
+
+
+@job_tool("Give up", cues=("give up",))
+async def job_give_up(desk: Desk, reason: Annotated[str, about("Why, for the owner")]) -> Told:
+    """End this job because it cannot be done. That is better than guessing."""
+    if desk.thread.id:
+        return Told("Give that reason as your answer.")
+    said = one_line(reason, 1000).rstrip(".")
+    raise Stuck(desk.thread.job, f"The model gave up: “{said}”.")
+
+
+def instructed(thread: Thread, exchange: Exchange) -> Exchange:
+    return replace(exchange, goal=exchange.goal + _PLAN_FIRST * _must_plan(thread))
+
+
+def require_plan(journal: Journal, thread: Thread, turn: Turn) -> None:
+    """A genius job has a plan on record before any call runs. If its model gave none, the words
+    and the calls of its first turn stand for one."""
+    if not _must_plan(thread) or journal.events.of_types(thread.job.id, "plan"):
+        return
+    if turn.calls[0].tool != job_plan.__name__:
+        steps = [*turn.text.splitlines(), *(f"Call {call.tool}" for call in turn.calls)]
+        said = [one_line(step, 300) for step in steps if step.strip()][:_MAX_STEPS]
+        journal.events.record("plan", {"steps": said, "implied": True}, job=thread.job.id)
+
+
+def _must_plan(thread: Thread) -> bool:
+    return thread.job.lane == "genius" and not thread.id
