@@ -32,10 +32,27 @@ def line_for(event: dict[str, Any]) -> Line | None:
     match event["type"]:
         case "progress" if not event["total"]:
             return Line(f"· {one_line(event['text'])}", "quiet")
+        case "model_turn" if event.get("aside") == "item":
+            return None
+        case "tool_call" | "tool_result" if "/" in (event.get("call") or ""):
+            # One of many items, which `item_done` sums up.
+            return None
+        case "item_done":
+            found = event["finding"]
+            said = f"  {found['label']}: {found['trouble'] or found['text'] or 'nothing'}"
+            return Line(one_line(said, 160), "bad" if found["trouble"] else "quiet")
+        case "plan":
+            steps = (f"  {n}. {one_line(step)}" for n, step in enumerate(event["steps"], 1))
+            return Line("\n".join(["Plan:", *steps]), "strong")
+        case "model_trouble":
+            return Line(f"· {one_line(event['text'])}", "heed")
+        case "job_reply":
+            return Line(one_line(f"· you replied: {event['text']}", 160), "quiet")
         case "model_turn":
             tokens = f"{event['tokens_in']:,} in, {event['tokens_out']:,} out"
             cost = f", ${event['cost']:.4f}" if event["cost"] else ""
-            said = f"· {one_line(event['model'])}: {event['seconds']:.1f} s, {tokens}{cost}"
+            who = event["model"] + (f" ({event['aside']})" if "aside" in event else "")
+            said = f"· {one_line(who)}: {event['seconds']:.1f} s, {tokens}{cost}"
             return Line(said, "quiet") if event["tokens_out"] else None
         case "tool_call":
             given = (
@@ -70,6 +87,18 @@ def line_for(event: dict[str, Any]) -> Line | None:
         case "change_status" if event["status"] not in ("started", "proposed"):
             return outcome_line(event)
     return None
+
+
+def is_said(event: dict[str, Any]) -> bool:
+    """Whether it holds a model's words to the owner, and not those of a step on the side."""
+    return event["type"] == "model_turn" and "aside" not in event
+
+
+def question_lines(wait: dict[str, Any]) -> list[Line]:
+    """The model's words are set off by a bar, so that none of them can pass for ours."""
+    heading = "The model asks:" if wait["kind"] == "question" else "The model asks for your review:"
+    said = [*inert(wait["text"]).split("\n"), *(f"- {one_line(each)}" for each in wait["choices"])]
+    return [Line(heading, "heed"), *(Line(f"│ {line}") for line in said)]
 
 
 def outcome_line(change: dict[str, Any]) -> Line:
@@ -114,9 +143,7 @@ class Outcomes:
         if event["type"] == "change_status" and event["status"] not in _UNDER_WAY:
             self._all.append(event["outcome"])
             self._since_words.append(event["outcome"])
-        elif event["type"] == "text" or (
-            event["type"] == "model_turn" and not self.repeated_by(event["text"])
-        ):
+        elif event["type"] == "text" or (is_said(event) and not self.repeated_by(event["text"])):
             self._since_words = []
         elif event["type"] == "job_status" and (receipt := event.get("receipt")):
             just_said, self._since_words = self._since_words, []

@@ -29,11 +29,7 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     view["paused"] = daemon.journal.paused
     wait = waiting.of(daemon.journal, job)
     view["waits"] = wait and wait.model_dump(mode="json", exclude={"call"})
-    view["can_escalate"] = (job.lane, job.status, job.error) == (
-        "mechanic",
-        "aborted",
-        "rate_limited",
-    )
+    view["can_escalate"] = bool(daemon.journal.events.of_types(job.id, "job_stuck"))
     plans = daemon.journal.events.of_types(job.id, "plan")
     view["plan"] = plans[-1].body["steps"] if plans else None
     if job.status in ENDED:

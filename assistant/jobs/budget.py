@@ -21,8 +21,9 @@ class Stuck(EquerryError):
     """The job ends here, though a larger model with looser limits might finish it."""
 
     def __init__(self, job: Job, message: str) -> None:
+        self.cause, self.offers = message, job.lane == "mechanic"
         offer = f" `equerry escalate {job.id}` tries it in the genius lane."
-        super().__init__("rate_limited", message + offer * (job.lane == "mechanic"))
+        super().__init__("rate_limited", message + offer * self.offers)
 
 
 class Exhausted(Stuck):

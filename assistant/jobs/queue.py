@@ -223,4 +223,6 @@ class Queue:
     def _end(self, id: str, status: JobStatus, error: EquerryError) -> None:
         with self._journal.transaction():
             self._answers.withdraw(id)
+            if isinstance(error, Stuck) and error.offers:
+                self._journal.events.record("job_stuck", {}, job=id)
             self._jobs.move(id, status, error.message, error.code)

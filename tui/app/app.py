@@ -36,6 +36,7 @@ class EquerryApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "stop", "Stop", id="stop", tooltip="Cancel the running job"),
         Binding("ctrl+o", "review", "Review", id="review", tooltip="Open a waiting change"),
+        Binding("ctrl+g", "go_on", "Go on", id="go_on", tooltip="Help a stuck job along"),
         Binding("ctrl+z", "undo", "Undo", id="undo", tooltip="Take back the latest change"),
         Binding("ctrl+r", "history", "History", id="history", tooltip="All answered changes"),
         Binding("ctrl+n", "new", "New", id="new", tooltip="Start a new conversation"),
@@ -73,6 +74,7 @@ class EquerryApp(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         state = self._state
         shown = {"stop": bool(state.open_jobs), "review": bool(state.waiting or state.offers)}
+        shown["go_on"] = bool(state.stuck or state.waiting_for("model"))
         return shown.get(action, True)
 
     async def _follow(self) -> None:
@@ -198,7 +200,10 @@ class EquerryApp(App[None]):
     async def _ask(self, goal: str) -> None:
         async with self._submitting:
             try:
-                job = await self._link.post("jobs", goal=goal, follows=self._state.conversation)
+                if asker := self._state.waiting_for("question", "review"):
+                    job = await self._link.post("jobs", asker, "reply", text=goal)
+                else:
+                    job = await self._link.post("jobs", goal=goal, follows=self._state.conversation)
             except EquerryError:
                 self._prompt.value = self._prompt.value or goal
                 raise
@@ -208,6 +213,13 @@ class EquerryApp(App[None]):
     def action_stop(self) -> None:
         for job in self._state.open_jobs:
             self._attempt(self._link.post("jobs", job, "cancel"))
+
+    def action_go_on(self) -> None:
+        if job := self._state.waiting_for("model"):
+            self._attempt(self._link.post("jobs", job, "retry"))
+        elif job := self._state.stuck:
+            self._state.stuck = None
+            self._attempt(self._link.post("jobs", job, "escalate"))
 
     def action_review(self) -> None:
         self._state.put_aside.clear()

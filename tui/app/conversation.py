@@ -54,7 +54,18 @@ class Conversation(_Pane):
                     markdown = await self._markdown("")
                     self._writing = markdown, Markdown.get_stream(markdown)
                 await self._writing[1].write(inert(event["text"]))
-            case "model_turn":
+            case "job_waits" if event["kind"] == "model":
+                await self.note(Line(inert(event["text"]), "heed"))
+            case "job_waits":
+                await self._finish()
+                await self.mount(Static(content(trace.question_lines(event)), classes="note"))
+            case "job_reply":
+                await self.note(Line(inert(event["text"])), "goal")
+            case "items_read":
+                await self.note(Line(event["text"], "quiet"))
+            case "model_trouble" if cut_short := await self._finish():
+                await cut_short.remove()
+            case "model_turn" if trace.is_said(event):
                 # The journal's text is whole, whereas the stream may have been joined late.
                 if markdown_so_far := await self._finish():
                     await markdown_so_far.update(inert(event["text"]))

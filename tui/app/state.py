@@ -20,6 +20,10 @@ class State:
     conversation: str | None = None
     jobs: dict[str, str] = field(default_factory=dict)
     cost: float = 0
+    # What each job waits for, if that is a reply or a model.
+    waits: dict[str, str] = field(default_factory=dict)
+    # The latest job, if the genius lane might finish it.
+    stuck: str | None = None
     waiting: dict[str, dict[str, Any]] = field(default_factory=dict)
     put_aside: set[str] = field(default_factory=set)
     held: set[str] = field(default_factory=set)
@@ -50,12 +54,16 @@ class State:
 
     def forget_conversation(self) -> None:
         self.conversation, self.jobs, self.cost = None, {}, 0
+        self.waits, self.stuck = {}, None
+
+    def waiting_for(self, *kinds: str) -> str | None:
+        return next((job for job, kind in self.waits.items() if kind in kinds), None)
 
     def absorb(self, event: dict[str, Any]) -> bool:
         """Take note of an event, and say whether it belongs in the conversation pane."""
         kind, job = event["type"], event.get("job")
         if kind == "job_created" and event["conversation"] == self.conversation:
-            self.jobs[event["job"]] = "queued"
+            self.jobs[event["job"]], self.stuck = "queued", None
         if kind in ("paused", "resumed"):
             self.daemon["paused"] = kind == "paused"
         if kind == "change_status":
@@ -71,8 +79,14 @@ class State:
             )
         if job not in self.jobs:
             return False
+        if kind == "job_waits":
+            self.waits[event["job"]] = event["kind"]
+        if kind == "job_stuck":
+            self.stuck = event["job"]
         if kind == "job_status":
             self.jobs[event["job"]] = event["status"]
+            if event["status"] != "waiting_human":
+                self.waits.pop(event["job"], None)
         self.cost += event["cost"] if kind == "model_turn" else 0
         return True
 
@@ -106,8 +120,15 @@ class State:
             parts.append("about to send: ctrl+z stops it")
         elif self.waiting:
             parts.append(f"{count(len(self.waiting), 'change')} waiting: ctrl+o")
+        elif self.waiting_for("question", "review"):
+            parts.append("the model waits: type your reply")
+        elif self.waiting_for("model"):
+            parts.append("waiting for the model: ctrl+g tries now")
+        elif self.stuck:
+            parts.append("stuck: ctrl+g tries the genius lane")
         elif self.offers:
             parts.append(f"{one_line(next(iter(self.offers))[0])} asks for access: ctrl+o")
         elif self.open_jobs:
             parts.append("working…")
-        return Line(" · ".join(parts), "heed" if self.held or self.waiting else "quiet")
+        needed = self.held or self.waiting or self.waits or self.stuck
+        return Line(" · ".join(parts), "heed" if needed else "quiet")

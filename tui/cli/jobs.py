@@ -1,6 +1,5 @@
 """The commands that start and inspect jobs, and call one tool."""
 
-from contextlib import suppress
 from typing import BinaryIO
 
 import click
@@ -17,7 +16,8 @@ from tui.trace import Line
 @click.argument("goal", nargs=-1, required=True)
 @click.option("--lane", type=LANES, default="mechanic", help="Whose limits and model to use.")
 @click.option("--model", help="A model's name, if not the lane's.")
-@click.option("--detach", is_flag=True, help="Return at once.")
+@click.option("--detach", is_flag=True, help="Return at once. It gives way to other jobs.")
+@click.option("--persona", help="A persona's name; see `equerry personas`.")
 @click.option("--continue", "-c", "latest", is_flag=True, help="Continue the latest conversation.")
 @click.option("--after", metavar="JOB", help="Continue the conversation of this job.")
 @click.option(
@@ -31,6 +31,7 @@ def ask(
     lane: str,
     model: str | None,
     detach: bool,
+    persona: str | None,
     latest: bool,
     after: str | None,
     recipients: BinaryIO | None,
@@ -45,23 +46,12 @@ def ask(
         after = next((job["job"] for job in client.get("jobs", limit=1)), None)
     # Addresses are ASCII, which is all that is left of UTF-16 without its zeros.
     listed = recipients.read().replace(b"\0", b"").decode(errors="replace") if recipients else ""
-    job = client.post(
-        "jobs", goal=" ".join(goal), lane=lane, model=model, follows=after, recipients=listed
-    )
-    if job["paused"]:
-        output.answer(job, f"Equerry is paused. {job['job']} starts after `equerry resume`.")
-        return
-    if detach:
+    asked = {"goal": " ".join(goal), "lane": lane, "model": model, "persona": persona}
+    job = client.post("jobs", **asked, follows=after, recipients=listed, background=detach)
+    if detach and not job["paused"]:
         output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
-        return
-    try:
-        live = output.interactive()
-        watch.conclude(watch.watch(client, job["job"], live=live, asking=live), shown=live)
-    except KeyboardInterrupt:
-        with suppress(EquerryError):
-            client.post("jobs", job["job"], "cancel")
-            output.say(f"\nCancelled {job['job']}.")
-        raise
+    else:
+        watch.follow(client, job)
 
 
 @click.command()

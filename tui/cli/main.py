@@ -26,6 +26,7 @@ from tui.cli import (
     servers,
     shell,
     sources,
+    steering,
 )
 
 
@@ -59,6 +60,7 @@ for _module in (
     clients,
     connect,
     jobs,
+    steering,
     approving,
     changes,
     control,

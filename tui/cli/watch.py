@@ -1,6 +1,7 @@
 """Follows one job in the terminal: its trace, its answer as it is written, and its questions."""
 
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 from typing import Any
 
 from assistant.client import Client
@@ -12,20 +13,55 @@ from tui.cli import output, review
 from tui.trace import Line
 
 
-def watch(client: Client, job: str, *, live: bool, asking: bool) -> Any:
+def follow(client: Client, job: dict[str, Any]) -> None:
+    """See a job that was just started, or let go on, to its end or to where it waits."""
+    id, live = job["job"], output.interactive()
+    if job["paused"]:
+        output.answer(job, f"Equerry is paused. {id} starts after `equerry resume`.")
+        return
+    try:
+        ended = watch(client, id, live=live, asking=live, after=job.get("after", 0))
+    except KeyboardInterrupt:
+        with suppress(EquerryError):
+            client.post("jobs", id, "cancel")
+            output.say(f"
+Cancelled {id}.")
+        raise
+    if live and ended["can_escalate"]:
+        output.say(Line(ended["answer"], "bad"))
+        if (output.ask("Try it in the genius lane? [y/N]") or "").lower() not in ("y", "yes"):
+            sys.exit(1)
+        follow(client, client.post("jobs", id, "escalate"))
+    else:
+        conclude(ended, shown=live)
+
+
+def watch(client: Client, job: str, *, live: bool, asking: bool, after: int = 0) -> Any:
     """The job once it has ended, or waits with nobody `asking`. `live` prints its steps."""
-    printer = _Printer()
-    with closing(client.events(job=job, after=0)) as events:
+    printer, wait = _Printer(), None
+    with closing(client.events(job=job, after=after)) as events:
         for event in events:
             if live:
                 printer.show(event)
+            wait = event if event["type"] == "job_waits" else wait
             status = event["status"] if event["type"] == "job_status" else None
-            left_waiting = status == "waiting_human" and not (asking and review.of_job(client, job))
-            if status in ENDED or left_waiting:
+            if status == "waiting_human":
+                goes_on = asking and (_replied(client, wait) if wait else review.of_job(client, job))
+                wait = None
+            if status in ENDED or (status == "waiting_human" and not goes_on):
                 return client.get("jobs", job)
     raise EquerryError(
         "unavailable", f"The daemon stopped. The job goes on when it starts: `equerry show {job}`."
     )
+
+
+def _replied(client: Client, wait: dict[str, Any]) -> bool:
+    if wait["kind"] == "model":
+        return False
+    output.say(*trace.question_lines(wait))
+    if text := output.ask("Your reply (Enter for later):"):
+        client.post("jobs", wait["job"], "reply", text=text)
+    return bool(text)
 
 
 class _Printer:
@@ -42,7 +78,7 @@ class _Printer:
         if streamed:
             output.say("")
         # Text that code wrote is not streamed, and a stream may have been joined late.
-        if event["type"] == "model_turn" and event["text"].split() != streamed.split():
+        if trace.is_said(event) and event["text"].split() != streamed.split():
             output.say(*[event["text"]] * (not self._outcomes.repeated_by(event["text"])))
         if line := trace.line_for(event):
             output.say(line)
@@ -66,6 +102,9 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
             lines += [Line(f"Waiting: {one_line(change['summary'])}", "heed"), advice]
         elif not shown:
             lines.append(trace.outcome_line(change))
+    if job["waits"] and job["waits"]["kind"] != "model":
+        lines += trace.question_lines(job["waits"]) * (not shown)
+        lines.append(f"Answer with `equerry reply {job['job']} TEXT`.")
     if not shown and job.get("receipt") == NOTHING_CHANGED:
         lines += trace.receipt_lines(NOTHING_CHANGED)
     output.answer(job, *lines)

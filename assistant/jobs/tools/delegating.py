@@ -32,5 +32,5 @@ async def job_delegate(
     except Exhausted:
         raise
     except Stuck as error:
-        raise EquerryError("unavailable", f"The sub-job failed. {error.message}") from None
+        raise EquerryError("unavailable", f"The sub-job failed. {error.cause}") from None
     return None if answer is None else Told(answer, {"answer": answer})
