@@ -24,8 +24,7 @@ def follow(client: Client, job: dict[str, Any]) -> None:
     except KeyboardInterrupt:
         with suppress(EquerryError):
             client.post("jobs", id, "cancel")
-            output.say(f"
-Cancelled {id}.")
+            output.say(f"\nCancelled {id}.")
         raise
     if live and ended["can_escalate"]:
         output.say(Line(ended["answer"], "bad"))
@@ -46,7 +45,9 @@ def watch(client: Client, job: str, *, live: bool, asking: bool, after: int = 0)
             wait = event if event["type"] == "job_waits" else wait
             status = event["status"] if event["type"] == "job_status" else None
             if status == "waiting_human":
-                goes_on = asking and (_replied(client, wait) if wait else review.of_job(client, job))
+                goes_on = asking and (
+                    _replied(client, wait) if wait else review.of_job(client, job)
+                )
                 wait = None
             if status in ENDED or (status == "waiting_human" and not goes_on):
                 return client.get("jobs", job)
