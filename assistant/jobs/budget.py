@@ -15,6 +15,8 @@ from capabilities.prices import CACHE_WRITE
 
 MAX_REPLY_TOKENS = 8192
 _MIN_REPLY_TOKENS = 256
+# A prompt's tokens are only estimated, and each provider adds some of its own.
+_MARGIN = 1.25
 
 
 class Stuck(EquerryError):
@@ -86,7 +88,7 @@ class Budget:
         config = self._config.current
         price, known = config.price(model), config.models[model]
         most = min(most, known.window // 4)
-        read = min(prompt_tokens, known.window) * (CACHE_WRITE if known.caches else 1)
+        read = min(prompt_tokens * _MARGIN, known.window) * (CACHE_WRITE if known.caches else 1)
         left = self.left(job).cost - price.of(read, 0)
         if left < price.of(0, min(most, _MIN_REPLY_TOKENS)):
             raise self.exhausted(job, "cost")

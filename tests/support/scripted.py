@@ -11,11 +11,13 @@ class Reply:
     text: str = ""
     # Pairs of a tool and its arguments, the latter as a dict or as raw text.
     calls: list = field(default_factory=list)
-    # "length" for a reply cut off at the token limit; "dropped" for a connection that just ends.
+    # "length" for a reply cut off at the token limit; "dropped" for a connection that just ends;
+    # "never" for one whose last piece comes again for as long as anyone listens.
     end: str = "whole"
     status: int = 200
     tokens: tuple = (100, 10)
     extra: dict = field(default_factory=dict)
+    usage: dict = field(default_factory=dict)
 
     def raw_calls(self):
         return [(tool, a if isinstance(a, str) else json.dumps(a)) for tool, a in self.calls]
@@ -40,7 +42,7 @@ def openai_stream(reply):
         yield chunk({"tool_calls": [{**head, "type": "function", **reply.extra}]})
         for piece in halves(arguments):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-    if reply.end != "dropped":
+    if reply.end not in ("dropped", "never"):
         yield chunk(
             {}, "length" if reply.end == "length" else "tool_calls" if reply.calls else "stop"
         )
@@ -49,7 +51,7 @@ def openai_stream(reply):
 
 
 def anthropic_stream(reply):
-    usage = {"input_tokens": reply.tokens[0], "output_tokens": 1}
+    usage = {"input_tokens": reply.tokens[0], "output_tokens": 1, **reply.usage}
     message = {"id": "m", "type": "message", "role": "assistant", "content": [], "model": "m"}
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     blocks = [(reply.extra, [])] * bool(reply.extra)
@@ -62,8 +64,9 @@ def anthropic_stream(reply):
     for index, (block, deltas) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
-        yield {"type": "content_block_stop", "index": index}
-    if reply.end != "dropped":
+        if reply.end != "never":
+            yield {"type": "content_block_stop", "index": index}
+    if reply.end not in ("dropped", "never"):
         stop = "max_tokens" if reply.end == "length" else "tool_use" if reply.calls else "end_turn"
         usage = {"output_tokens": reply.tokens[1]}
         yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}
@@ -81,7 +84,7 @@ def ollama_stream(reply):
     yield from (chunk(content=piece) for piece in halves(reply.text))
     for tool, arguments in reply.calls:
         yield chunk(tool_calls=[{"function": {"name": tool, "arguments": arguments}}])
-    if reply.end != "dropped":
+    if reply.end not in ("dropped", "never"):
         counts = dict(zip(("prompt_eval_count", "eval_count"), reply.tokens, strict=True))
         reason = "length" if reply.end == "length" else "stop"
         yield {**chunk(), "done": True, "done_reason": reason, **counts}
@@ -166,6 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
             "/api/chat": (json.dumps(chunk) + "\n" for chunk in ollama_stream(reply)),
         }
         for frame in frames[self.path]:
+            self.wfile.write(frame.encode())
+        while reply.end == "never":
             self.wfile.write(frame.encode())
         return None
 

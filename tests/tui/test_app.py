@@ -224,3 +224,21 @@ def test_a_new_client_is_offered_a_grant_and_the_passphrase_is_asked_once(owner,
 
     drive(steps)
     assert note.read_text() == "hello"
+
+
+def test_a_question_takes_the_next_line_and_a_stuck_job_offers_the_genius_lane(owner, model, drive):
+    asking = call("job_ask", question="Which [b]day[/b]?", choices=["Monday"])
+    model.play(asking, call("job_give_up", reason="Too hard"), "Easy for me.")
+
+    async def steps(user):
+        await user.asks("Book it")
+        await user.sees("│ Which [b]day[/b]?")
+        await user.sees("type your reply")
+        await user.asks("Friday")
+        await user.sees("ctrl+g tries the genius lane")
+        await user.pilot.press("ctrl+g")
+        await user.sees("Easy for me.")
+
+    drive(steps)
+    assert '"reply": "Friday"' in model.requests[1]["messages"][-1]["content"]
+    assert [job["lane"] for job in owner.api.get("jobs")] == ["genius", "mechanic"]
