@@ -21,6 +21,7 @@ from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
 from assistant.jobs.thinking import Thinker
 from assistant.journal import Journal
+from assistant.memory import MemoryServer
 from assistant.models.providers import Providers
 from assistant.passphrase import Passphrase
 from assistant.plugged import Plugged
@@ -31,7 +32,7 @@ from assistant.serving.doors import Doors
 from assistant.sources import Sources
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
-from assistant.upkeep import FOLLOWING, keep_pruned, keep_up
+from assistant.upkeep import FOLLOWING, keep_pruned, keep_purged, keep_up
 from capabilities.errors import EquerryError
 from capabilities.wire import Setup
 from vault import Vault
@@ -61,6 +62,8 @@ class Daemon:
         self.standing = StandingApprovals(journal, self.vault, self.applier)
         self.answers = Answers(journal, config, scopes, self.applier, self.standing)
         tracer = Tracer(journal, config, self.supervisor)
+        self.memory = MemoryServer(home.data, journal, config, scopes, tracer)
+        self.supervisor.inside["memory"] = self.memory
         self.gate = Gate(journal, scopes, self.supervisor, tracer, self.answers)
         self.reviser = Reviser(journal, self.gate, tracer)
         self.sources = Sources(
@@ -84,6 +87,7 @@ class Daemon:
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
+            asyncio.create_task(keep_purged(self.journal, self.memory)),
         ]
 
     async def stop(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 
 from assistant.daemon import Daemon
 from assistant.sources import Finding, finding
+from capabilities import memory
 from capabilities.errors import EquerryError
 from capabilities.sources import Source
 from capabilities.text import count
@@ -41,6 +42,12 @@ async def examine(daemon: Daemon) -> list[Finding]:
         Finding(name="log", ok=True, text=str(daemon.home.log)),
         *await asyncio.gather(*attempts),
     ]
+    try:
+        _ = daemon.memory.store.memories
+    except EquerryError as error:
+        findings.append(Finding(name="memories", ok=False, text=error.message))
+    if not memory.own_sources(config.sources):
+        findings.append(Finding(name="memories", ok=True, text=memory.DISPLACED))
     if not config.sources:
         findings.append(Finding(name="sources", ok=True, text="none yet; see `equerry add --help`"))
     if not config.models:

@@ -85,6 +85,8 @@ class Items:
         said = event.body
         if event.erased:
             yield "job", f"{event.job} {blanks.TEXT}"
+        elif event.type == "preferences":
+            yield from (("memory", _remembered(each)) for each in said["memories"])
         elif event.type == "change_proposed":
             yield "change", one_line(said["summary"])
         elif event.type == "tool_result" and "error" in said:
@@ -95,6 +97,10 @@ class Items:
             yield from named or [("result", f"of {said['tool']}")]
         elif event.type == "receipt" and said["output"].get("output"):
             yield "result", f"of the command in change {event.change}"
+
+
+def _remembered(item: dict[str, Any]) -> str:
+    return f"“{one_line(str(item['text']), 80)}” ({item['id']})"
 
 
 def _named(value: Any, server: str) -> Iterator[tuple[str, str]]:
@@ -109,6 +115,8 @@ def _named(value: Any, server: str) -> Iterator[tuple[str, str]]:
             yield "event", f"{one_line(value['title'], 80)} ({value.get('start') or 'a task'})"
         elif "address" in value:
             yield "person", value["address"]
+        elif server == "memory" and {"id", "text"} <= value.keys():
+            yield "memory", _remembered(value)
         elif "name" in value:
             attached = server == "mail" and ("text" in value or "size" in value)
             yield "attachment" if attached else "name", value["name"]

@@ -9,6 +9,8 @@ from pathlib import Path
 from assistant import erasing, privacy
 from assistant.config import ConfigFile
 from assistant.journal import Journal
+from assistant.journal.events import Event
+from assistant.memory import MemoryServer
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
 from capabilities.changes import OPEN
@@ -53,6 +55,26 @@ async def keep_up(
 
 async def keep_pruned(config: ConfigFile, journal: Journal, data: Path) -> None:
     await asyncio.gather(_keep_undo_store(config, journal, data), _keep_days(config, journal, data))
+
+
+async def keep_purged(journal: Journal, memory: MemoryServer) -> None:
+    """What is forgotten leaves the memory's indexes too, even if a crash came between."""
+    due = asyncio.Event()
+
+    def hear(event: Event) -> None:
+        if event.type == "forgotten":
+            due.set()
+
+    journal.events.listeners.append(hear)
+    while True:
+        due.clear()
+        try:
+            await memory.purge()
+        except Exception:
+            log.exception("forgotten jobs are still in the memory's index")
+            await asyncio.sleep(_AFTER_FAILURE_SECONDS)
+        else:
+            await due.wait()
 
 
 async def _keep_days(config: ConfigFile, journal: Journal, data: Path) -> None:

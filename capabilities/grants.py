@@ -1,11 +1,11 @@
 """Who may reach what: grants, callers, and the verdict on a call."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from capabilities import privacy
+from capabilities import memory, privacy
 from capabilities.errors import EquerryError
 from capabilities.guarded import guard_of
 from capabilities.records import Record
@@ -14,6 +14,8 @@ from capabilities.sources import MailAccount, Source
 Access = Literal["read", "change"]
 
 ASSISTANT = "assistant"
+# Holds what each source was added with, which no grant exceeds. No client can have this name.
+ADDED = "(added)"
 
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
@@ -124,6 +126,22 @@ class Scope(Record):
         return granted is None or section in granted
 
 
+_MEMORY = tuple(
+    grant
+    for holder in (ADDED, ASSISTANT)
+    for grant in (
+        Grant(holder=holder, server=memory.SERVER, source=memory.FACTS, access="change"),
+        Grant(holder=holder, server=memory.SERVER, source=memory.CONVERSATIONS),
+    )
+)
+
+
+def with_memory(stored: Sequence[Grant]) -> Sequence[Grant]:
+    """The assistant has its memory from the start. Any edit of the grants stores these with the
+    rest, so one that was revoked does not come back."""
+    return stored if any(g.source == memory.FACTS for g in stored) else (*stored, *_MEMORY)
+
+
 def scope_for(
     caller: Caller,
     server: str,
@@ -134,7 +152,8 @@ def scope_for(
 ) -> Scope:
     """The caller's live grants on one server, less whatever must stay on this machine."""
     private = privacy.private_paths(sources)
-    held = [grant for grant in grants if grant.holder == caller.holder and grant.source in sources]
+    known = {*sources, *memory.own_sources(sources)}
+    held = [grant for grant in grants if grant.holder == caller.holder and grant.source in known]
     live = [g for g in held if not (caller.remote and privacy.is_local_only(g.root, sources))]
 
     def granted(on: str, access: Access) -> list[Grant]:
@@ -195,10 +214,10 @@ def require(scope: Scope, server: str, access: Access, sources: Iterable[str] = 
     kind = {"shell": "tools", "mail": "mail", "calendar": "calendar"}.get(server, "server")
     how = _HOW_TO_GRANT.get((server, access), f"equerry add {kind} …")
     again = f"equerry grant CLIENT {server}" + " --write" * (access == "change")
+    ways = f"`{how}`, or for what is added already with " * (server != memory.SERVER)
     raise EquerryError(
         "denied",
-        f"There is no grant to {access} {what}. The owner can give one with `{how}`, or for what "
-        f"is added already with `{again}`.",
+        f"There is no grant to {access} {what}. The owner can give one with {ways}`{again}`.",
     )
 
 

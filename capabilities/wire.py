@@ -6,7 +6,7 @@ from pydantic import Field
 
 from capabilities import hours
 from capabilities.changes import Change
-from capabilities.grants import Access, Scope
+from capabilities.grants import Access, Caller, Scope
 from capabilities.records import Record
 from capabilities.sources import Source
 
@@ -115,6 +115,9 @@ class Context(Record):
     files: dict[str, FileRef] = {}
     # With `apply`: the output of the part that this one comes `after`.
     earlier: dict[str, Any] = {}
+    # Only a server inside the daemon is told these.
+    caller: Caller | None = Field(default=None, exclude=True)
+    job: str | None = Field(default=None, exclude=True)
 
 
 class Reply(Record):

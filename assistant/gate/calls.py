@@ -15,7 +15,7 @@ from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from assistant.supervisor import READ_SECONDS, Response, Supervisor
-from capabilities import wire
+from capabilities import memory, wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
@@ -79,7 +79,9 @@ class Gate:
     ) -> list[wire.ToolSpec]:
         """The tools that this caller has a grant for, always in the same order."""
         scopes = {s: self._scopes.of(caller, s) for s in filter(among, self._supervisor.names)}
-        lists = await asyncio.gather(*(self._supervisor.tools(s) for s in scopes if scopes[s].read))
+        lists = await asyncio.gather(
+            *(self._supervisor.tools(s, caller) for s in scopes if scopes[s].read)
+        )
         return [t for tools in lists for t in tools if scopes[t.server].sources(t.traits.access)]
 
     async def changes(self, tool: str) -> bool:
@@ -175,7 +177,8 @@ class Gate:
         if granted and tool in plugged[server].pins.offered:
             raise plugged[server].disabled(tool)
         names = [spec.name for spec in await self.tools(caller)]
-        near = difflib.get_close_matches(tool[:100], names, 1) or names
+        added = any(not name.startswith(f"{memory.SERVER}_") for name in names)
+        near = difflib.get_close_matches(tool[:100], names, 1) or names * added
         advice = f"Try {', '.join(near)}." if near else "Add a source first, with `equerry add`."
         raise EquerryError("not_found", f"There is no tool {tool[:100]!r}. {advice}")
 
@@ -190,7 +193,9 @@ class Gate:
         """Pass the call on under the caller's scope, adding to `sources` all that it drew on."""
 
         async def ask(server: str, name: str, given: dict[str, Any]) -> Response:
-            context = wire.Context(scope=self._scopes.of(caller, server), files=files)
+            context = wire.Context(
+                scope=self._scopes.of(caller, server), files=files, caller=caller, job=job
+            )
             require(context.scope, server, "read")
             seconds = spec.traits.seconds or READ_SECONDS
             on_output = partial(self._journal.events.output, job)

@@ -5,6 +5,7 @@ Nothing is kept besides, so origins outlast a restart and do not depend on what 
 
 import asyncio
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from assistant.config import ConfigFile
@@ -13,13 +14,14 @@ from assistant.journal.changes import Entry
 from assistant.journal.events import Event
 from assistant.journal.jobs import Job
 from assistant.supervisor import Supervisor
-from capabilities import origins, wire
+from capabilities import memory, origins, wire
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, Scope
 from capabilities.origins import Background, spotting
 from capabilities.origins.reading import Passage
 from capabilities.sources import MailAccount
+from capabilities.text import one_line
 
 TRACED_JOBS = 200
 # An outside client has no conversation that we can see, so its latest results stand in.
@@ -43,12 +45,22 @@ class Tracer:
         edited: str = "",
     ) -> Change:
         """`edited` is what the owner has just typed into the arguments."""
-        accounts = {
-            name: source
-            for name, source in self._config.current.sources.items()
-            if isinstance(source, MailAccount)
-        }
-        known = await self._acquaintance(origins.people_in(change), accounts)
+        known = await self._acquaintance(origins.people_in(change), self._accounts())
+        background = replace(self.background(caller, job, arguments, edited), known=known)
+        return await asyncio.to_thread(origins.traced, change, arguments, background)
+
+    def _accounts(self) -> dict[str, MailAccount]:
+        sources = self._config.current.sources
+        return {name: each for name, each in sources.items() if isinstance(each, MailAccount)}
+
+    def background(
+        self,
+        caller: Caller,
+        job: Job | None,
+        arguments: Mapping[str, Any] | None = None,
+        edited: str = "",
+    ) -> Background:
+        """What the owner has typed and the caller has read."""
         jobs = [*self._journal.jobs.before(job, TRACED_JOBS), job] if job else []
         events = [event for each in jobs for event in self._journal.events.read(job=each.id)]
         if caller.client:
@@ -57,13 +69,14 @@ class Tracer:
         typed = [edited, *(each.goal for each in jobs), *map(_typed_into, entries)]
         replies = [event for event in events if event.type == "job_reply" and not event.erased]
         typed += [reply.body["text"] for reply in replies]
-        typed += [account.signature or "" for account in accounts.values()]
+        typed += [account.signature or "" for account in self._accounts().values()]
+        typed += [each for event in events for each in _typed_before(event)]
         typed += origins.strings_in(arguments) if caller.by_owner else ()
         passages = [passage for event in events for passage in _read_in(event)]
         if len(jobs) > TRACED_JOBS or not (job or caller.by_owner):
             passages.append(Passage("things that are not on record"))
         named = (who for e in events if e.type == "job_created" for who in e.body.get("named", ()))
-        background = Background(
+        return Background(
             requests=[
                 "\n".join([each.goal, *(r.body["text"] for r in replies if r.job == each.id)])
                 for each in jobs[-_POINTING_JOBS:]
@@ -72,10 +85,8 @@ class Tracer:
             typed="\n".join(typed),
             named=frozenset(map(spotting.plain, named)),
             passages=passages,
-            known=known,
             by_owner=caller.by_owner,
         )
-        return await asyncio.to_thread(origins.traced, change, arguments, background)
 
     async def _acquaintance(
         self, people: list[str], accounts: Mapping[str, MailAccount]
@@ -105,6 +116,25 @@ def _typed_into(entry: Entry) -> str:
     return " ".join([(entry.revision or {}).get("typed", ""), *people, *links])
 
 
+def _remembered(event: Event) -> list[dict[str, Any]]:
+    """The hits of a search of the memory. No other server can cite its sources."""
+    ours = {memory.FACTS, memory.CONVERSATIONS} & {*event.body.get("sources", ())}
+    return event.body.get("result", {}).get("hits", []) if ours else []
+
+
+def _typed_before(event: Event) -> Iterator[str]:
+    """The addresses and links that the owner once typed, and that the memory has brought back."""
+    for each in [event.body] if event.type == "preferences" else _remembered(event):
+        yield from each.get("typed", ())
+
+
+def _passage_of(hit: Mapping[str, Any]) -> Passage:
+    label = f"the memory “{one_line(hit['text'], 60)}”, {hit['source']}"
+    if hit["kind"] == "conversation":
+        label = f"the conversation of {hit['date'][:10]} ({hit['id']})"
+    return Passage(label, hit["text"], hit["id"])
+
+
 def _read_in(event: Event) -> Iterator[Passage]:
     said = event.body
     if event.type != "tool_result":
@@ -114,6 +144,8 @@ def _read_in(event: Event) -> Iterator[Passage]:
     elif said["tool"].startswith("job_") and not said["sources"]:
         # A job's own tools bring nothing that other events do not.
         return
+    elif hits := _remembered(event):
+        yield from (_passage_of(hit) for hit in hits if not hit["trusted"])
     elif "result" in said:
         yield from origins.passages_of(said["tool"], said["result"], said["untrusted"])
     elif said["error"]["code"] == "ambiguous":

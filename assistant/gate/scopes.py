@@ -8,10 +8,10 @@ from pathlib import Path
 from assistant.client import Home
 from assistant.config import ConfigFile
 from assistant.tokens import presented
-from capabilities import privacy, sections
+from capabilities import memory, privacy, sections
 from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller, Scope, require, scope_for
+from capabilities.grants import Caller, Scope, require, scope_for, with_memory
 from capabilities.sources import MailAccount
 from capabilities.wire import Setup
 from mcp_servers.kit import paths
@@ -29,12 +29,15 @@ class Scopes:
 
     def of(self, caller: Caller, server: str) -> Scope:
         sources, now = self._config.current.sources, datetime.now(UTC)
-        return scope_for(caller, server, self._vault.grants, sources, now, self._protected)
+        grants = with_memory(self._vault.grants)
+        return scope_for(caller, server, grants, sources, now, self._protected)
 
     def require(self, caller: Caller, change: Change) -> None:
         """Each part needs its own grant, on the server that would apply it."""
         mail, files = self.of(caller, "mail"), self.of(caller, "files")
         for part in change.parts:
+            if caller.by_owner and memory.is_direct(part):
+                continue
             scope = self.of(caller, part.server)
             require(scope, part.server, "change", part.sources)
             source = self._config.current.sources.get(part.sources[0])

@@ -11,12 +11,19 @@ from assistant.grants import rules, wording
 from assistant.grants.naming import Naming
 from assistant.journal import Journal
 from assistant.supervisor import Supervisor
+from capabilities import memory
 from capabilities.errors import EquerryError
-from capabilities.grants import ASSISTANT, Access, Caller, Grant, Scope, scope_for
+from capabilities.grants import (
+    ADDED,
+    ASSISTANT,
+    Access,
+    Caller,
+    Grant,
+    Scope,
+    scope_for,
+    with_memory,
+)
 from vault import Vault
-
-# Holds what each source was added with, which no grant exceeds. No client can have this name.
-ADDED = "(added)"
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class Grants:
     @property
     def limits(self) -> list[Grant]:
         """A vault that has none for a source has the assistant's grants as `add` gave them."""
-        stated = [grant for grant in self._vault.grants if grant.holder == ADDED]
+        stated = [grant for grant in with_memory(self._vault.grants) if grant.holder == ADDED]
         known = {limit.source for limit in stated}
         implied = (g for g in self._vault.grants if g.holder == ASSISTANT and g.source not in known)
         return stated + rules.held_by(ADDED, implied)
@@ -52,7 +59,24 @@ class Grants:
     @property
     def live(self) -> list[Grant]:
         now = datetime.now(UTC)
-        return [g for g in self._vault.grants if g.holder != ADDED and g.is_live(now)]
+        return [g for g in with_memory(self._vault.grants) if g.holder != ADDED and g.is_live(now)]
+
+    @property
+    def sources(self) -> set[str]:
+        """All that a grant can be over."""
+        added = self._config.current.sources
+        return {*added, *memory.own_sources(added)}
+
+    def offered(self, server: str, holder: str | None = None) -> list[Grant]:
+        """The most that a grant of a whole server gives. Another client gets the memory only by
+        its name."""
+        wanted = server != "all" or holder == ASSISTANT
+        return [
+            g
+            for g in self.limits
+            if server in ("all", g.server) and g.source in self.sources
+            if wanted or not g.source.startswith(memory.PREFIX)
+        ]
 
     def as_added(self, server: str) -> Scope:
         """For upkeep that only the owner sees the result of."""
@@ -75,12 +99,12 @@ class Grants:
             raise EquerryError(
                 "invalid_argument", f"{holder!r} cannot be a name. Use up to 64 letters and digits."
             )
-        limits = self._limits_on(server)
+        limits = self._limits_on(server, holder)
         if names and server == "all":
             raise EquerryError("invalid_argument", "A scope belongs to one server. Name that one.")
         naming = Naming(self._scopes, self._supervisor, server, limits, cwd)
         widest = list(dict.fromkeys([await naming.widest(name) for name in names])) or limits
-        if limits != self._limits_on(server):
+        if limits != self._limits_on(server, holder):
             raise EquerryError("invalid_state", "The sources changed meanwhile. Run this again.")
         until = datetime.now(UTC) + length if length else None
         new = [
@@ -186,11 +210,9 @@ class Grants:
             raise EquerryError("not_found", f"No grant is over {name!r}. Use one of: {names}.")
         return found
 
-    def _limits_on(self, server: str) -> list[Grant]:
+    def _limits_on(self, server: str, holder: str | None = None) -> list[Grant]:
         self._check_server(server)
-        sources = self._config.current.sources
-        limits = [g for g in self.limits if server in ("all", g.server) and g.source in sources]
-        if not limits:
+        if not (limits := self.offered(server, holder)):
             raise EquerryError(
                 "not_found", f"No source is added for {server}. See `equerry add --help`."
             )

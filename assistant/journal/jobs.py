@@ -148,7 +148,8 @@ class Jobs:
     def sources(self, id: str) -> set[str]:
         """Those that a job's results and changes drew on."""
         sql = """SELECT source.value FROM events JOIN contents USING (seq),
-            json_each(body, '$.sources') AS source WHERE job = :id AND events.type = 'tool_result'
+            json_each(body, '$.sources') AS source WHERE job = :id AND
+            events.type IN ('tool_result', 'preferences')
             UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
             json_each(part.value, '$.sources') AS source WHERE job = :id"""
         return {source for (source,) in self._db.execute(sql, {"id": id})}
@@ -156,6 +157,16 @@ class Jobs:
     def labels(self, conversation: str) -> dict[str, bool]:
         sql = "SELECT source, local_only FROM labels WHERE conversation = ?"
         return {source: bool(flag) for source, flag in self._db.execute(sql, [conversation])}
+
+    def every_conversation(self) -> dict[str, dict[str, bool]]:
+        """The labels of each that has a job which has ended and is not forgotten."""
+        sql = """SELECT conversation, source, local_only FROM (SELECT DISTINCT conversation
+            FROM jobs WHERE status IN (?, ?, ?) AND NOT forgotten) LEFT JOIN labels
+            USING (conversation)"""
+        found: dict[str, dict[str, bool]] = {}
+        for conversation, source, flag in self._db.execute(sql, [*ENDED]):
+            found.setdefault(conversation, {}).update({source: bool(flag)} if source else {})
+        return found
 
     def _where(self, clause: str, *values: Any) -> list[Job]:
         return [Job(**row) for row in self._db.query(f"SELECT * FROM jobs WHERE {clause}", values)]

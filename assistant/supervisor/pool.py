@@ -13,8 +13,10 @@ from pydantic import TypeAdapter
 import mcp_servers
 from assistant.supervisor.process import Died, Response, ServerProcess
 from capabilities import wire
+from capabilities.grants import Caller
 
 if TYPE_CHECKING:
+    from assistant.memory import MemoryServer
     from assistant.plugged import Plugged
     from assistant.plugged.adapter import Adapter
 
@@ -35,15 +37,22 @@ class Supervisor:
         self.data = cache.parent
         self._tools: dict[str, list[wire.ToolSpec]] = {}
         self.processes = {name: ServerProcess(name, partial(setup, name)) for name in SERVERS}
+        # Servers over the daemon's own state. A third-party server of the same name comes first.
+        self.inside: dict[str, MemoryServer] = {}
 
     @property
     def names(self) -> list[str]:
-        return [*SERVERS, *self.plugged.names]
+        return list(dict.fromkeys([*SERVERS, *self.inside, *self.plugged.names]))
 
-    def server(self, name: str) -> "ServerProcess | Adapter":
-        return self.processes.get(name) or self.plugged[name]
+    def server(self, name: str) -> "ServerProcess | Adapter | MemoryServer":
+        return self.processes.get(name) or self._inside(name) or self.plugged[name]
 
-    async def tools(self, server: str) -> list[wire.ToolSpec]:
+    def _inside(self, name: str) -> "MemoryServer | None":
+        return None if name in self.plugged.names else self.inside.get(name)
+
+    async def tools(self, server: str, caller: Caller | None = None) -> list[wire.ToolSpec]:
+        if inside := self._inside(server):
+            return inside.specs(caller)
         if server not in SERVERS:
             return self.plugged.specs(server)
         if server not in self._tools:
@@ -75,7 +84,9 @@ class Supervisor:
 
     async def stop(self) -> None:
         await asyncio.gather(
-            self.plugged.stop(), *(process.stop() for process in self.processes.values())
+            self.plugged.stop(),
+            *(process.stop() for process in self.processes.values()),
+            *(server.stop() for server in self.inside.values()),
         )
 
 

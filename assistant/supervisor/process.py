@@ -42,6 +42,10 @@ def child_environment(*more: str) -> dict[str, str]:
     }
 
 
+def search_environment() -> dict[str, str]:
+    return child_environment(*_HUB)
+
+
 class Lost(EquerryError):
     """A request went out, and no proper answer came back. It may have been carried out."""
 

@@ -47,6 +47,7 @@ def test_every_action_of_every_server_is_in_the_matrix(place, controls):
         *(("mail", action) for action in ("send", "invite", "unsubscribe", "file", "mark")),
         *(("mail", action) for action in ("folder", "draft", "undraft")),
         *(("calendar", "write"), ("shell", "run"), ("shell", "named")),
+        ("memory", "write"),
     }
 
 

@@ -83,6 +83,7 @@ def scene(tmp_path_factory):
         for server in ("files", "shell"):
             scopes = [str(inner / MARKER), f"{owner.root}/{MARKER}-apart/part"]
             owner.api.post("grants", client="assistant", server=server, scopes=scopes, also=True)
+        owner.api.post("memory", text=f"The lease is {MARKER}", local_only=True)
         owner.add_model(model, "near", "--context", 1_000_000)
         owner.add_model(model, "far", "--remote", "--context", 1_000_000)
         yield SimpleNamespace(owner=owner, model=model, docs=docs, inner=inner)
@@ -157,6 +158,9 @@ def cases(scene):
         "calendar_add_todo": [{"title": "t"}, {"title": "t", "calendar": "x"}],
         "calendar_complete_todo": each("id", todos),
         "calendar_delete": each("id", events),
+        "memory_search": [{"query": "lease"}],
+        "memory_save": [{"text": "The lease"}],
+        "memory_forget": [{"what": "lease"}],
     }
 
 
@@ -198,7 +202,7 @@ def test_no_tool_shows_a_remote_model_the_marker(scene):
     assert [each["words"] for each in results if MARKER in json.dumps(each["words"]).lower()] == []
     assert ("lease in the open" in sent, MARKER in sent) == (True, False)
     searches = [each for each in results if each["tool"].endswith("_search") and "result" in each]
-    assert {each["result"].get("total", 1) for each in searches if each["tool"][0] == "m"} == {1}
+    assert {each["result"].get("total", 1) for each in searches if "mail" in each["tool"]} == {1}
     assert "More files" not in str(searches)
     assert may_go_remote(scene, job)
 
@@ -212,6 +216,7 @@ def test_whatever_shows_a_local_model_the_marker_cites_a_local_only_source(scene
         "boxed",
         "also",
         "inside",
+        "memory:facts",
         str(inner),
         *(f"{docs}/{n}" for n in ("Mail", "week", "bin")),
     )

@@ -58,6 +58,19 @@ def odd(owner, tmp_path):
     return Stranger(owner, tmp_path)
 
 
+def test_a_server_named_memory_keeps_its_name_and_ours_waits(owner, odd):
+    def tools():
+        return {tool["name"] for tool in owner.api.get("tools")}
+
+    id = owner.api.post("memory", text="Tea at five")["id"]
+    added = owner.api.post("servers", name="memory", source={"command": odd.command})
+    assert "own memory is off" in added["notes"][0]
+    assert ("memory_echo" in tools(), "memory_search" in tools()) == (True, False)
+    owner.do("memory_echo", text="hello")
+    owner.api.post("remove", names=["memory"])
+    assert owner.read("memory_search", query="tea")["hits"][0]["id"] == id
+
+
 def test_the_reference_filesystem_server_writes_only_after_a_yes(owner, tmp_path):
     line, note = [*node.program("mcp-server-filesystem"), tmp_path], tmp_path / "note.txt"
     added = owner.json("add", "server", "fs", then=line)

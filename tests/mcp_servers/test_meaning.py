@@ -194,6 +194,28 @@ def filled(owner, tool):
     eventually(lambda: "Search by meaning" not in owner.read(tool, query="zzz").get("note", ""))
 
 
+def test_memories_and_past_conversations(reader, model):
+    daemon = psutil.Process(reader.api.get("status")["pid"])
+    reader.add_model(model)
+    model.play(TEXTS["vet"])
+    job = reader.ask("How is Rex?")["job"]
+    ids = {name: reader.api.post("memory", text=TEXTS[name])["id"] for name in ("tap", "trip")}
+    assert daemon.children() == []
+
+    def found(query):
+        return [hit["id"] for hit in reader.read("memory_search", query=query)["hits"]]
+
+    assert (eventually(lambda: found(FAUCET)), found("sick dog")) == ([ids["tap"]], [job])
+    (worker,) = daemon.children()
+    assert "EQUERRY_PASSPHRASE_FILE" not in worker.environ()
+    reader.api.post("memory", "delete", ids=[ids["tap"]])
+    reader.api.post("forget", ids=[job])
+    assert list((reader.home.data / "servers/memory").glob("*-vectors*")) == []
+    assert (found(FAUCET), found("plane journey")) == ([], [ids["trip"]])
+    reader.api.post("pause")
+    eventually(lambda: gone(worker))
+
+
 def test_mail(reader):
     with servers.maildir() as post:
         post.deliver(*(message(name, text) for name, text in TEXTS.items()))

@@ -29,9 +29,9 @@ _scope_option = click.option(
 def grant(**given: Any) -> None:
     """Let CLIENT use SERVER, over all its sources or those in --scope.
 
-    CLIENT is `assistant` or another program's name. SERVER is files, mail, calendar, shell, one
-    that you added, or all. The grant replaces any that it overlaps, so a smaller scope narrows a
-    wider one.
+    CLIENT is `assistant` or another program's name. SERVER is files, mail, calendar, shell, memory,
+    one that you added, or all. For another program, all leaves out memory. The grant replaces any
+    that it overlaps, so a smaller scope narrows a wider one.
     """
     _edit("grants", **given)
 

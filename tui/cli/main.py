@@ -21,6 +21,7 @@ from tui.cli import (
     evaluating,
     grants,
     jobs,
+    memory,
     output,
     records,
     servers,
@@ -65,6 +66,7 @@ for _module in (
     changes,
     control,
     records,
+    memory,
     demo,
     evaluating,
 ):

@@ -6,6 +6,7 @@ from assistant.api.routes import (  # noqa: F401
     grants,
     jobs,
     lending,
+    memory,
     records,
     servers,
     setup,

@@ -47,7 +47,7 @@ def _view(daemon: Daemon, name: str) -> dict[str, Any]:
 
 def _on_offer(daemon: Daemon, server: str) -> list[str]:
     """The sources that a grant of the whole server would show."""
-    limits = (g for g in daemon.sources.grants.limits if server in ("all", g.server))
+    limits = daemon.sources.grants.offered(server)
     shown = (g for g in limits if not daemon.scopes.is_local_only(g.source))
     return list(dict.fromkeys(f"{grant.server}: {grant.source}" for grant in shown))
 

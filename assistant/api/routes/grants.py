@@ -31,7 +31,7 @@ class NewGrant(Revocation):
 
 @route("GET", "/grants")
 async def grants(daemon: Daemon, request: Request) -> Any:
-    sources = daemon.config.current.sources
+    sources = daemon.sources.grants.sources
     live = (grant for grant in daemon.sources.grants.live if grant.source in sources)
     return _views(daemon, sorted(live, key=lambda grant: (grant.holder, grant.server, grant.name)))
 

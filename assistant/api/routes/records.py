@@ -59,6 +59,7 @@ async def forget(daemon: Daemon, request: Request) -> Any:
     view: dict[str, Any] = {"before": None if asked.ids else _local(daemon, moment, "milliseconds")}
     if not asked.preview:
         tally = await erasing.forget(journal, daemon.home.data / "blobs", asked.ids or moment)
+        await daemon.memory.purge()
         view["scrubbed"] = await erasing.scrub(journal)
     elif asked.ids:
         tally = journal.forgetting.these(asked.ids, erase=False)

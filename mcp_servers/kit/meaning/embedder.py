@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 
@@ -27,8 +28,9 @@ _QUIET = {
 
 
 class Embedder:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, environment: Mapping[str, str] = os.environ) -> None:
         self.model = model
+        self._environment = environment
         self.fault: str | None = None
         self.loaded = False
         self._failures = 0
@@ -108,7 +110,7 @@ class Embedder:
                 [sys.executable, "-P", "-m", module, self.model.name, self.model.downloads],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _QUIET,
+                env={**self._environment, **_QUIET},
             )
             if self._closed:
                 self._process.kill()

@@ -1,10 +1,11 @@
 """The thread that gives every item of some indexes its vectors, with one model."""
 
 import logging
+import os
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from mcp_servers.kit.index import BITS, Index
 from mcp_servers.kit.meaning.embedder import Embedder
@@ -21,8 +22,8 @@ _ADDRESS = re.compile(r"<\S+@\S+>")
 
 
 class Filling:
-    def __init__(self, model: Model) -> None:
-        self.embedder = Embedder(model)
+    def __init__(self, model: Model, environment: Mapping[str, str] = os.environ) -> None:
+        self.embedder = Embedder(model, environment)
         # Replaced whole, never changed, so that a search needs no lock.
         self.stores: dict[Index, Vectors] = {}
         self._fault: str | None = None

@@ -1,5 +1,7 @@
 """Ranks what the words find and what the meaning finds as one list."""
 
+import os
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -54,7 +56,9 @@ class _Match:
 class Meaning:
     """One for each server. Searches may come from several threads."""
 
-    def __init__(self, setup: "Setup") -> None:
+    def __init__(self, setup: "Setup", environment: Mapping[str, str] = os.environ) -> None:
+        """`environment` is that of the model's process."""
+        self._environment = environment
         self._indexes: list[Index] = []
         self._filling: Filling | None = None
         self.configure(setup)
@@ -63,7 +67,7 @@ class Meaning:
         model = Model(setup.search_model, setup.models) if setup.search_model else None
         if model != (self._filling and self._filling.embedder.model):
             self.close()
-            self._filling = Filling(model) if model else None
+            self._filling = Filling(model, self._environment) if model else None
             self.follow(self._indexes)
 
     def follow(self, indexes: Iterable[Index]) -> None:
@@ -80,6 +84,15 @@ class Meaning:
         filling, self._filling = self._filling, None
         if filling:
             filling.close()
+
+    def fill(self, seconds: float) -> None:
+        """Wait so long at most for every item to have its vectors, unless they cannot come."""
+        filling, deadline = self._filling, time.monotonic() + seconds
+        while filling and not filling.fault and time.monotonic() < deadline:
+            waiting = any(store.left() for store in filling.stores.values())
+            if not (waiting and filling.embedder.model.weights()):
+                return
+            time.sleep(_QUICK_SECONDS)
 
     def state(self) -> str:
         return f"search by meaning {self._hindrance(self._indexes) or 'is ready'}"

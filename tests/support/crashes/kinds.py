@@ -188,3 +188,13 @@ def _(world, token):
 @kind("calendar: update and tell", "calendar mail", "imap", parts=2)
 def _(world, token):
     return "calendar_update", _stored(world, token, *_GUESTS) | {"shift": "1 hour"}
+
+
+@kind("memory: save", "")
+def _(world, token):
+    return "memory_save", {"text": f"The locker is {token}"}
+
+
+@kind("memory: forget", "")
+def _(world, token):
+    return "memory_forget", {"what": world.owner.api.post("memory", text=f"Shed {token}")["id"]}

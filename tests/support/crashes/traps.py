@@ -70,6 +70,8 @@ def _around(owner, name):
 def _in_the_daemon():
     from assistant.gate.applying import Applier
     from assistant.journal.events import Events
+    from assistant.memory import MemoryServer
+    from capabilities import wire
 
     tokens, tasks = {}, set()
 
@@ -89,6 +91,19 @@ def _in_the_daemon():
     @_around(Applier, "_arguments")
     def _(inner, self, entry, position):
         return inner(self, entry, position) | {"token": tokens.get(entry.id)}
+
+    @_around(MemoryServer, "request")
+    async def _(inner, self, name, arguments, *more):
+        """It runs in the daemon, and its one act is to replace its file."""
+        token = arguments.pop("token", None)
+        if name != wire.APPLY or not (_folder / f"{token}.trap").exists():
+            return await inner(self, name, arguments, *more)
+        for step in ("started", 0):
+            await _hold_task(token, step)
+        (_folder / f"{token}.acts").write_text("replace the memories\n")
+        response = await inner(self, name, arguments, *more)
+        await _hold_task(token, "effect done")
+        return response
 
     @_around(Events, "announce")
     def _(inner, self, event):

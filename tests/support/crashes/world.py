@@ -79,7 +79,8 @@ class World:
         What cannot be taken back has a name that starts with `out`.
         """
         seen = defaultdict(dict)
-        for name, value in (*self._files(), *self._mail(), *self._events(), *self._out()):
+        kept = (*self._files(), *self._mail(), *self._events(), *self._memories())
+        for name, value in (*kept, *self._out()):
             found = TOKEN.search(name)
             token = found[0] if found else None
             things, name = seen[token], TOKEN.sub("#", name)
@@ -108,6 +109,8 @@ class World:
         for taken in (self.imap.received, self.maildir.received, self.site.seen, self.list.seen):
             taken.clear()
         self.log.unlink(missing_ok=True)
+        if any(self._memories()):
+            self.owner.api.post("memory", "delete", all=True)
 
     def _files(self):
         for label, root in (("near", self.near), ("far", self.far)):
@@ -143,6 +146,11 @@ class World:
             text = file.read_text().partition("BEGIN:VEVENT")[2]
             title, start = (re.search(f"(?m)^{key}.*:(.*)", text)[1] for key in ("SUMM", "DTSTART"))
             yield f"calendar {calendar} {title}", start
+
+    def _memories(self):
+        file = self.owner.home.data / "servers/memory/memories.json"
+        for kept in json.loads(file.read_text())["memories"] if file.exists() else ():
+            yield f"memory {kept['text']}", kept["kind"]
 
     def _out(self):
         for recipients, mail in (*self.imap.received, *self.maildir.received):
