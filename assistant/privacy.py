@@ -92,7 +92,7 @@ class Items:
         elif event.type == "tool_result" and "error" in said:
             # A refusal may list candidates by name.
             yield "refusal", one_line(said["error"]["message"], 300)
-        elif event.type == "tool_result" and not event.change and said["sources"]:
+        elif event.type == "tool_result" and not (event.change or said["tool"].startswith("job_")):
             named = list(_named(said["result"], said["tool"].partition("_")[0]))
             yield from named or [("result", f"of {said['tool']}")]
         elif event.type == "receipt" and said["output"].get("output"):

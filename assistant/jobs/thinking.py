@@ -124,12 +124,15 @@ class Thinker:
                         stream("" if marks else text)
 
                     turn = await provider.turn(replace(prompt, max_tokens=most), hear)
-            except (Failure, asyncio.CancelledError) as error:
+            except (EquerryError, asyncio.CancelledError) as error:
                 # What was begun is billed, though no count of it came. A refusal is no step.
                 read, written = min(prompt.tokens(), model.window), estimate("".join(heard))
                 cost = price.of(read, min(written, most)) if heard else 0
-                steps = -isinstance(error, Failure)
+                steps = -isinstance(error, EquerryError)
                 self.budget.spend(job, Spent(steps, cost=cost), own_steps=own)
+                if isinstance(error, EquerryError) and not isinstance(error, Failure):
+                    # Such as too long a prompt, or too little memory: a fallback may do better.
+                    raise Failure(error.code, error.message) from None
                 raise
         turn = turn.model_copy(update={"calls": turn.calls[: MAX_CALLS_PER_TURN * own]})
         written_to, read_from = turn.cache_written, turn.cache_read

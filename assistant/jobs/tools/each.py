@@ -12,6 +12,7 @@ from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.failures import Failure
 from capabilities.errors import EquerryError
+from capabilities.prices import FREE
 from mcp_servers.kit.tools import Strings, about
 
 # How long one step of the loop goes on, before other jobs and a pause get their turn.
@@ -119,9 +120,10 @@ async def _list(desk: Desk, over: str, criteria: dict[str, Any], limit: int | No
 
 
 def _has_room(desk: Desk) -> bool:
-    job = desk.thread.job
-    lane, left = desk.config.current.lane(job.lane), desk.thinker.budget.left(job)
-    return left.seconds > lane.seconds * _KEPT and left.cost >= lane.cost * _KEPT
+    config, job = desk.config.current, desk.thread.job
+    lane, left = config.lane(job.lane), desk.thinker.budget.left(job)
+    free = config.price(desk.thread.model) == FREE
+    return left.seconds > lane.seconds * _KEPT and (free or left.cost >= lane.cost * _KEPT)
 
 
 async def _examine(desk: Desk, work: Task, item: Item, number: int, length: int) -> Finding:
@@ -136,9 +138,12 @@ async def _examine(desk: Desk, work: Task, item: Item, number: int, length: int)
             choices=work.labels * (work.do == "classify"),
             most=_REPLY_TOKENS,
         )
-    except (Exhausted, Failure):
+    except Exhausted:
         raise
     except EquerryError as error:
+        # A provider may refuse one item, but being down or refusing the key holds for all.
+        if isinstance(error, Failure) and (error.passing or error.code in ("denied", "not_found")):
+            raise
         return Finding(item.key, item.label, trouble=error.message)
     in_part = work.over != "parts" and not (whole and shown == text)
     return Finding(item.key, item.label, work.understood(said), in_part=in_part)
