@@ -39,8 +39,8 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return None
         case "item_done":
             found = event["finding"]
-            said = f"  {found['label']}: {found['trouble'] or found['text'] or 'nothing'}"
-            return Line(one_line(said, 160), "bad" if found["trouble"] else "quiet")
+            said = f"{found['label']}: {found['trouble'] or found['text'] or 'nothing'}"
+            return Line(f"  {one_line(said, 160)}", "bad" if found["trouble"] else "quiet")
         case "plan":
             steps = (f"  {n}. {one_line(step)}" for n, step in enumerate(event["steps"], 1))
             return Line("\n".join(["Plan:", *steps]), "strong")
@@ -75,7 +75,7 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
         case "tool_result" if "error" in event:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
-        case "tool_result" if "change" not in event:
+        case "tool_result" if "change" not in event and not event["tool"].startswith("job_"):
             return Line(f"  {_gist(event['result'])}, {event['seconds']:.2f} s", "quiet")
         case "paused" | "resumed":
             return Line(f"· {event['type']}", "heed")
