@@ -140,6 +140,8 @@ class Undo(Record):
 class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
+    # The model that gives each answer a second look, if any does.
+    review_model: str | None = None
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
     # How long a change waits for an answer.
     approval_days: float = Field(default=7, gt=0, le=365)

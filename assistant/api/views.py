@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from assistant.checks.items import resolved
 from assistant.client import API_REVISION
 from assistant.daemon import Daemon
 from assistant.jobs import waiting
@@ -19,6 +20,8 @@ from capabilities.standing import Standing
 
 def job_brief(daemon: Daemon, job: Job) -> dict[str, Any]:
     fields = job.model_dump(exclude={"number", "id", "error", "created"})
+    answers = daemon.journal.answers
+    fields |= {"flags": answers.checked(job.id).get("flags", []), **answers.mark(job.id)}
     return {"job": job.id, **fields, "created": _local(daemon, job.created)}
 
 
@@ -32,6 +35,9 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     view["can_escalate"] = bool(daemon.journal.events.of_types(job.id, "job_stuck"))
     plans = daemon.journal.events.of_types(job.id, "plan")
     view["plan"] = plans[-1].body["steps"] if plans else None
+    checked = daemon.journal.answers.checked(job.id)
+    view["citations"] = [resolved(daemon.journal, each) for each in checked.get("citations", ())]
+    view["review"] = checked.get("review")
     if job.status in ENDED:
         view["receipt"] = daemon.journal.changes.receipt_of(job.id)
     view["changes"] = [change_brief(daemon, e) for e in daemon.journal.changes.of_job(job.id)]

@@ -12,7 +12,7 @@ from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
 # Goes up when clients come to need something that an older daemon lacks.
-API_REVISION = 4
+API_REVISION = 5
 
 
 class NotRunning(EquerryError):

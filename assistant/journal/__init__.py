@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
 from assistant.journal.events import Events
@@ -29,6 +30,7 @@ class Journal:
         self.events = Events(self._db, chain_key, secrets, self._flusher)
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
+        self.answers = Answers(self._db, self.events)
         self.spending = Spending(self._db)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction

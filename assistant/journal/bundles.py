@@ -22,7 +22,9 @@ _FAMILY = """WITH RECURSIVE family (id) AS (
     UNION SELECT changes.id FROM family JOIN changes ON supersedes = family.id)
 SELECT id, status FROM family JOIN changes USING (id)"""
 # A request's record holds no content, and `privacy` must go on telling the truth.
-_ERASABLE = "SELECT seq, time FROM events JOIN contents USING (seq) WHERE type != 'model_request'"
+# Marking an old answer does not make its job any younger.
+_ERASABLE = """SELECT seq, CASE type WHEN 'job_rated' THEN '' ELSE time END
+FROM events JOIN contents USING (seq) WHERE type != 'model_request'"""
 
 
 @dataclass(frozen=True)

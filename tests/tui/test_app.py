@@ -242,3 +242,23 @@ def test_a_question_takes_the_next_line_and_a_stuck_job_offers_the_genius_lane(o
     drive(steps)
     assert '"reply": "Friday"' in model.requests[1]["messages"][-1]["content"]
     assert [job["lane"] for job in owner.api.get("jobs")] == ["genius", "mechanic"]
+
+
+def test_sources_and_flags_are_shown_and_the_answer_is_marked(owner, model, drive):
+    (owner.folder("notes") / "locker.md").write_text("The code is 83512.\n")
+    model.play(call("files_read", path="locker.md"), "I deleted it.", "It is 83512.")
+
+    async def steps(user):
+        await user.asks("Look at my note")
+        await user.sees("⚑ No receipt shows this: “I deleted it.”")
+        await user.sees("^t Bad")
+        await user.pilot.press("ctrl+t")
+        await user.sees("Marked bad.")
+        await user.asks("And the code?")
+        await user.sees("Source: file")
+        await user.sees("^y Good")
+        await user.pilot.press("ctrl+y")
+        await user.sees("Marked good.")
+
+    drive(steps, size=(80, 30))
+    assert [job["rating"] for job in owner.api.get("jobs")] == ["good", "bad"]

@@ -42,6 +42,8 @@ class EquerryApp(App[None]):
         Binding("ctrl+n", "new", "New", id="new", tooltip="Start a new conversation"),
         Binding("ctrl+p", "pause", "Pause", id="pause", tooltip="Stop it all", priority=True),
         Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Jobs go on", priority=True),
+        Binding("ctrl+y", "rate('good')", "Good", id="good", tooltip="Mark the latest answer good"),
+        Binding("ctrl+t", "rate('bad')", "Bad", id="bad", tooltip="Mark the latest answer bad"),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
     ]
@@ -75,6 +77,7 @@ class EquerryApp(App[None]):
         state = self._state
         shown = {"stop": bool(state.open_jobs), "review": bool(state.waiting or state.offers)}
         shown["go_on"] = bool(state.stuck or state.waiting_for("model"))
+        shown["rate"] = bool(state.jobs) and not state.open_jobs
         return shown.get(action, True)
 
     async def _follow(self) -> None:
@@ -124,6 +127,10 @@ class EquerryApp(App[None]):
 
     async def _draw(self, event: dict[str, Any]) -> None:
         if self._state.absorb(event):
+            if any("name" not in each for each in event.get("citations", ())):
+                # The event only points to what an earlier job read.
+                job = await self._link.get("jobs", event["job"])
+                event = event | {"citations": job["citations"]}
             await self._conversation.show(event)
         await self._trace.show(event)
 
@@ -228,6 +235,9 @@ class EquerryApp(App[None]):
 
     def action_pause(self) -> None:
         self._attempt(self._link.post("resume" if self._state.daemon.get("paused") else "pause"))
+
+    def action_rate(self, rating: str) -> None:
+        self._attempt(self._link.post("jobs", list(self._state.jobs)[-1], "rate", rating=rating))
 
     def action_undo(self) -> None:
         self._attempt(self._undo_latest())

@@ -9,7 +9,7 @@ from textual.widgets import Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
 from capabilities.text import inert, one_line
-from tui import trace
+from tui import findings, trace
 from tui.app.lines import content
 from tui.trace import Line
 
@@ -73,6 +73,10 @@ class Conversation(_Pane):
                     await self._markdown(inert(event["text"]))
             case "job_status" if event["status"] in ("failed", "aborted"):
                 await self.note(Line(inert(event["answer"]), "bad"))
+            case "answer_checked" if found := findings.lines(event):
+                await self.mount(Static(content(found), classes="note"))
+            case "job_rated":
+                await self.note(findings.mark_line(event))
             case "change_status" if event["status"] not in _UNSAID:
                 await self.note(trace.outcome_line(event))
         if receipt := self._outcomes.receipt_after(event):

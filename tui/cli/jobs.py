@@ -6,7 +6,7 @@ import click
 
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
-from tui import preview, trace
+from tui import findings, preview, trace
 from tui.cli import output, review, watch
 from tui.cli.sources import LANES
 from tui.trace import Line
@@ -56,12 +56,17 @@ def ask(
 
 @click.command()
 @click.option("--limit", type=int, default=1000, show_default=True, help="At most this many.")
+@click.option("--rated", type=click.Choice(["good", "bad", "any"]), help="Only those so marked.")
 @output.json_option
-def jobs(limit: int) -> None:
+def jobs(limit: int, rated: str | None) -> None:
     """List jobs, newest first."""
-    found = connect().get("jobs", limit=limit)
+    found = connect().get("jobs", limit=limit, rated=rated)
     empty = "No jobs yet. Start one with `equerry ask GOAL`."
-    output.answer(found, *output.table(found, ("job", "status", "goal"), empty))
+    if rated:
+        empty = "No job has such a mark. Give one with `equerry rate JOB good|bad`."
+    rows = [job | {"remarks": findings.remarks(job)} for job in found]
+    columns = ("job", "status", *["remarks"] * any(row["remarks"] for row in rows), "goal")
+    output.answer(found, *output.table(rows, columns, empty))
 
 
 @click.command()
@@ -78,7 +83,9 @@ def show(id: str) -> None:
     steps = filter(None, map(trace.line_for, job["events"]))
     heading = Line(f"{id}  {job['status']}  {job['goal']}", "strong")
     receipt = trace.receipt_lines(job.get("receipt", ""))
-    output.answer(job, heading, *steps, *filter(None, [job["answer"]]), *receipt)
+    found = findings.lines(job, most=None)
+    mark = [findings.mark_line(job)] if job["rating"] else []
+    output.answer(job, heading, *steps, *filter(None, [job["answer"]]), *found, *receipt, *mark)
 
 
 @click.command()

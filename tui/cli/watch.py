@@ -8,7 +8,7 @@ from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, NOTHING_CHANGED
 from capabilities.text import one_line
-from tui import trace
+from tui import findings, trace
 from tui.cli import output, review
 from tui.trace import Line
 
@@ -97,6 +97,7 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
         and not trace.repeats_receipts(job["answer"], outcomes)
     ):
         lines.append(job["answer"])
+    lines += findings.lines(job)
     for change in job["changes"]:
         if change["status"] == "proposed":
             advice = waiting_advice or f"Answer with `equerry approve {change['change']}`."

@@ -1,6 +1,7 @@
 """What each route does. Importing a module puts its routes in the table."""
 
 from assistant.api.routes import (  # noqa: F401
+    answers,
     changes,
     clients,
     grants,

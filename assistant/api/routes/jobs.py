@@ -1,7 +1,7 @@
 """Routes for jobs, single calls and the event stream."""
 
 import asyncio
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 from starlette.requests import Request
@@ -23,6 +23,10 @@ from capabilities.records import Record
 class Following(Record):
     job: str | None = None
     after: int | None = Field(None, ge=0, lt=2**62)
+
+
+class Listing(Page):
+    rated: Literal["good", "bad", "any"] | None = None
 
 
 class NewJob(Record):
@@ -98,8 +102,12 @@ async def add_job(daemon: Daemon, request: Request) -> Any:
 
 @route("GET", "/jobs")
 async def jobs(daemon: Daemon, request: Request) -> Any:
-    page = Page.model_validate(dict(request.query_params))
-    return [views.job_brief(daemon, job) for job in daemon.journal.jobs.latest(page.limit)]
+    journal, page = daemon.journal, Listing.model_validate(dict(request.query_params))
+    if page.rated:
+        found = list(map(journal.jobs.get, journal.answers.rated(page.rated, page.limit)))
+    else:
+        found = journal.jobs.latest(page.limit)
+    return [views.job_brief(daemon, job) for job in found]
 
 
 @route("GET", "/jobs/{id}")
