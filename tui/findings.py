@@ -25,9 +25,9 @@ def lines(checked: dict[str, Any], most: int | None = SOURCES_SHOWN) -> list[Lin
 
 def mark_line(mark: dict[str, Any]) -> Line:
     if not mark["rating"]:
-        return Line("The mark is taken off.", "quiet")
+        return Line(f"Took the mark off {mark['job']}.", "quiet")
     note = f": {one_line(mark['note'])}" if mark["note"] else "."
-    return Line(f"Marked {mark['rating']}{note}", "quiet")
+    return Line(f"Marked {mark['job']} {mark['rating']}{note}", "quiet")
 
 
 def remarks(job: dict[str, Any]) -> str:

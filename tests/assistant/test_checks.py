@@ -127,7 +127,7 @@ def test_the_commands_show_it_all_inert(scene):
     for text in (asked, shown):
         assert f"Source: file {notes / 'tenancy.md'}\n" in text
         assert "⚑ No receipt shows this: “I paid it\\x1b[2J.”" in text
-    assert "Marked bad: Never\\x07 paid" in shown
+    assert f"Marked {job} bad: Never\\x07 paid" in shown
     assert f"{job}  succeeded  bad, 1 flag  What is" in owner.run("jobs", "--rated", "bad").stdout
 
 

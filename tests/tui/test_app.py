@@ -253,12 +253,12 @@ def test_sources_and_flags_are_shown_and_the_answer_is_marked(owner, model, driv
         await user.sees("⚑ No receipt shows this: “I deleted it.”")
         await user.sees("^t Bad")
         await user.pilot.press("ctrl+t")
-        await user.sees("Marked bad.")
+        await user.sees(" bad.")
         await user.asks("And the code?")
         await user.sees("Source: file")
         await user.sees("^y Good")
         await user.pilot.press("ctrl+y")
-        await user.sees("Marked good.")
+        await user.sees(" good.")
 
     drive(steps, size=(80, 30))
     assert [job["rating"] for job in owner.api.get("jobs")] == ["good", "bad"]
