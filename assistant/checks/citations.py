@@ -50,7 +50,8 @@ def citations(answer: str, evidence: Evidence) -> list[dict[str, Any]]:
     asked = set(map(_usual, wording.words(evidence.request)))
     open_facts = {fact for fact in facts if fact not in asked}
     names, in_list = _Names(body), _Names(appended)
-    shared = {id(s): open_facts & _features(s.texts) for s in sources}
+    features = {id(source): _features(source.texts) for source in sources}
+    shared = {key: open_facts & each for key, each in features.items()}
     for source in sources:
         source.listed = source.listed or in_list.has(source.item)
     chosen = [source for source in sources if source.listed][:MOST]
@@ -70,6 +71,10 @@ def citations(answer: str, evidence: Evidence) -> list[dict[str, Any]]:
     rest = [source for source in sources if shared[id(source)]]
     while rest and len(chosen) < MOST:
         scores = [_weight(source, shared[id(source)] & open_facts) for source in rest]
+        if not chosen:
+            # To be about what was asked counts for one word.
+            topical = (not asked.isdisjoint(features[id(source)]) for source in rest)
+            scores = [score + more for score, more in zip(scores, topical, strict=True)]
         if max(scores) < enough:
             break
         chosen.append(best := rest[scores.index(max(scores))])

@@ -37,7 +37,8 @@ _HEADLESS = _pattern(
     rf"(?:(?:{_NOUNS}) )?{_ADVERBS}"
 )
 _UNREAL = _pattern(
-    r"\b(?:if|once|when|whenever|after(?! \w{2,15}ing)|either|until|unless|whether|before|as soon as|not|never|nothing"
+    r"\b(?:if|once|when|whenever|after(?! \w{2,15}ing)|either|until|unless|whether|before"
+    r"|as soon as|not|never|nothing"
     r"|no(?! (?:problem|worries))|none|neither|would|could|should|might|may|perhaps|maybe|wish"
     r"|probably|think|suppose|ensure|make sure|seems?|appears?|looks like)\b|n't\b"
 )
@@ -46,7 +47,8 @@ _REPORTED = _pattern(wording.REPORTING)
 _NO_ACT = _pattern(
     r" (?:nothing|none|no|neither|you (?:that|about|earlier|before|so)|on to|up(?! (?:a|an|the"
     r"|your) (?:meeting|event|reminder|appointment|folder))|together|sure|out|into (?:a|an|some)"
-    r"|attention|through|(?:a|the|another) (?:\w{1,12} )?(?:search|query|mistake|request|operation))\b"
+    r"|attention|through|(?:a|the|another) (?:\w{1,12} )?(?:search|query|mistake|request"
+    r"|operation))\b"
 )
 _BUSY = _pattern(r"\b(?:fully|you're|you are) booked$")
 _IN_THE_ANSWER = _pattern(r"\b(?:below|above|here|following|as follows)\b|:$")

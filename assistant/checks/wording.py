@@ -13,7 +13,8 @@ FILE = (
     r"|html?|json|ya?ml|toml|log|py|sh|png|jpe?g|zip)(?![\w@-])"
 )
 REPORTING = (
-    r"(?<!\bI )(?<!\byou )(?<!\bI've )(?<!\bI have )(?<!\band )(?<!, )\b(?:says?|said|saying|writes|wrote"
+    r"(?<!\bI )(?<!\byou )(?<!\bI've )(?<!\bI have )(?<!\band )(?<!, )\b(?:says?|said"
+    r"|saying|writes|wrote"
     r"|reads|states?|stated|mentions?|mentioned|confirms|according to|words|means)\b"
 )
 # Says that something went wrong, or was not found.
@@ -22,7 +23,8 @@ ADMISSION = re.compile(
     r"|unable|\w{3,5}n't able|not able|fail\w{0,4}|errors?|sorry"
     r"|unfortunately|(?<!no )(?:problem|trouble|issue)s?|missing|denied|refused|rejected|invalid"
     r"|un(?:available|reachable|readable|known|clear|successful)|timed? ?out|offline|went wrong"
-    r"|(?:not|\w{2,6}n't|never) (?:\w{1,12} ){0,3}(?:know|find|found|exists?|see|sure|access\w{0,4}|read"
+    r"|(?:not|\w{2,6}n't|never) (?:\w{1,12} ){0,3}(?:know|find|found|exists?|see|sure"
+    r"|access\w{0,4}|read"
     r"|available|permi\w{1,7}|granted|reach\w{0,4}|respond\w{0,3}|work\w{0,3}|there|sent|possible)"
     r"|no (?:such|access|permission|match\w{0,3}|results?|file|folder|record|information|luck)"
     r"|outside (?:the|my|your|of)|try again"
