@@ -142,6 +142,7 @@ class Config(Record):
     default_model: str | None = None
     # The model that gives each answer a second look, if any does.
     review_model: str | None = None
+    default_persona: str | None = None
     send_hold_seconds: float = Field(default=10, ge=0, le=600)
     # How long a change waits for an answer.
     approval_days: float = Field(default=7, gt=0, le=365)

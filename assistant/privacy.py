@@ -84,7 +84,8 @@ class Items:
     def _in(self, event: Event) -> Iterator[tuple[str, str]]:
         said = event.body
         if event.erased:
-            yield "job", f"{event.job} {blanks.TEXT}"
+            # A job that is not forgotten may still have lost its summary of one that is.
+            yield from [("job", f"{event.job} {blanks.TEXT}")] * (event.type == "job_created")
         elif event.type == "preferences":
             yield from (("memory", _remembered(each)) for each in said["memories"])
         elif event.type == "change_proposed":

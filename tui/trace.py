@@ -68,6 +68,10 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line(
                 one_line(f"{said}. See `equerry servers review {event['server']}`."), "heed"
             )
+        case "summary":
+            return Line(f"· summarised {count(event['jobs'], 'earlier job')}", "quiet")
+        case "skill_loaded":
+            return Line(f"· using the skill {one_line(event['skill'])}", "quiet")
         case "passphrase_wrong":
             return Line("· a wrong approval passphrase was given", "bad")
         case "output":

@@ -90,6 +90,8 @@ def _require_files(scope: Scope, part: Part) -> None:
 def _protected(home: Home) -> tuple[str, ...]:
     """Equerry's own data and code, which no grant reaches, however wide."""
     own = [*home, *(Path(__file__).parents[2] / package for package in _PACKAGES)]
+    # A job must not rewrite what later jobs are told, nor the list of tools that narrows it.
+    own += (home.config.parent / folder for folder in ("personas", "skills"))
     if sys.prefix != sys.base_prefix:
         own.append(Path(sys.prefix))
     if passphrase := os.environ.get("EQUERRY_PASSPHRASE_FILE"):

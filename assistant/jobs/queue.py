@@ -15,6 +15,7 @@ from assistant.jobs.loop import Loop
 from assistant.journal import Journal
 from assistant.journal.events import Event
 from assistant.journal.jobs import Job
+from assistant.prompts.personas import Personas
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, JobStatus
@@ -91,6 +92,9 @@ class Queue:
         owner has listed for it."""
         conversation = self._jobs.get(follows).conversation if follows else None
         model = self._config.current.model_for(lane, model)
+        persona = Personas(self._config).chosen(
+            persona, self._jobs.get(follows) if follows else None
+        )
         job = self._jobs.add(
             goal, lane, model, conversation, named, background=background, persona=persona
         )

@@ -16,6 +16,7 @@ from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.schema import open_database
 from assistant.journal.spending import Spending
+from assistant.journal.summaries import Summaries
 
 
 class Journal:
@@ -32,6 +33,7 @@ class Journal:
         self.changes = Changes(self._db, self.events)
         self.answers = Answers(self._db, self.events)
         self.spending = Spending(self._db)
+        self.summaries = Summaries(self._db, self.events)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from assistant.journal import blanks
+from assistant.journal import blanks, summaries
 from assistant.redaction import agrees
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
@@ -68,7 +68,8 @@ class Bundles:
             events += self._db.execute(f"{_ERASABLE} AND change = ?", [change])
             events += self._calls(change)
         ended = max((time for _, time in events), default="")
-        return Bundle(jobs, changes, sorted({seq for seq, _ in events}), ended)
+        retold = summaries.since(self._db, id) if jobs else []
+        return Bundle(jobs, changes, sorted({*(seq for seq, _ in events), *retold}), ended)
 
     def begun(self, before: str) -> list[str]:
         """The id of each bundle that began before a time, and is not forgotten."""

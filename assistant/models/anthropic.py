@@ -35,6 +35,9 @@ class Anthropic:
             await self._client.models.retrieve(self._config.model)
         return "reachable"
 
+    async def calls_tools(self) -> bool:
+        return True
+
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         prompt = prompt.within(self._config.window)
         tools: list[Any] = [

@@ -61,11 +61,14 @@ class Ollama:
         )
         return "native tool calls" if self._native else "tool calls under a JSON schema"
 
-    async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
+    async def calls_tools(self) -> bool:
         if self._native is None:
             await self.probe()
-        if not self._native:
-            return await Planner(self, self._config.window).turn(prompt, on_text)
+        return bool(self._native)
+
+    async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
+        if not await self.calls_tools():
+            return await Planner(self, self._config.window).turn(prompt.for_planner, on_text)
         prompt = prompt.within(self._config.window)
         tools = [{"type": "function", "function": tool.as_function()} for tool in prompt.tools]
         reply, calls = await self._chat(_messages(prompt), prompt.max_tokens, on_text, tools=tools)

@@ -98,13 +98,16 @@ class OpenAI:
             return f"reachable, but it does not list that model, only {', '.join(names[:8])}"
         return "reachable"
 
+    async def calls_tools(self) -> bool:
+        return self._native
+
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         if self._native:
             try:
                 return await self._native_turn(prompt.within(self._config.window), on_text)
             except _NoTools:
                 self._native = False
-        return await Planner(self, self._config.window).turn(prompt, on_text)
+        return await Planner(self, self._config.window).turn(prompt.for_planner, on_text)
 
     async def _native_turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         tools = [{"type": "function", "function": tool.as_function()} for tool in prompt.tools]

@@ -75,11 +75,15 @@ class Exchange:
     goal: str
     asked: datetime
     steps: Sequence[Step] = ()
+    # What a model with native tool calls reads just before the request, such as a summary.
+    preface: str = ""
 
     @property
     def request(self) -> str:
         # The clock comes last, so that everything before it can be cached.
-        return f"{self.goal}\n\n(Asked on {self.asked:%A %Y-%m-%d %H:%M}, {self.asked.tzinfo}.)"
+        opening = f"{self.preface}\n\nThe owner's request:\n" * bool(self.preface)
+        clock = f"(Asked on {self.asked:%A %Y-%m-%d %H:%M}, {self.asked.tzinfo}.)"
+        return f"{opening}{self.goal}\n\n{clock}"
 
 
 @dataclass(frozen=True)
@@ -96,31 +100,41 @@ class Prompt:
     # For the schema planner, which does not use `system`: a few lines on how to word an answer or
     # a draft, from the persona and from any skill that the request matches. Empty for none.
     persona: str = ""
+    # Every tool that the job may call, in full, where `tools` is a short list.
+    granted: Sequence[ToolSpec] = ()
 
     def tokens(self) -> int:
-        texts = [self.system, *(t.description + json.dumps(t.parameters) for t in self.tools)]
-        for exchange in self.exchanges:
-            texts.append(exchange.request)
-            for step in exchange.steps:
-                texts += [step.turn.text, *(json.dumps(c.arguments) for c in step.turn.calls)]
-                texts += [result.content for result in step.results]
-        return sum(estimate(text) + 8 for text in texts)
+        parts = (*map(tool_tokens, self.tools), *map(exchange_tokens, self.exchanges))
+        return _message_tokens(self.system) + sum(parts)
 
     def within(self, window: int) -> "Prompt":
-        """Shortened by us, since a provider would silently cut the instructions instead."""
-        prompt = self
-        if replace(self, exchanges=[]).tokens() > window // 2:
-            goals = " ".join(exchange.goal for exchange in self.exchanges)
-            prompt = replace(self, tools=called_for(self.tools, goals))
-        longest = window * 3
-        while prompt.tokens() + self.max_tokens > window:
-            if len(prompt.exchanges) > 1:
-                prompt = replace(prompt, exchanges=prompt.exchanges[1:])
-            elif (longest := longest * 3 // 4) >= 200:
-                prompt = replace(prompt, exchanges=[_clipped(self.exchanges[-1], longest)])
-            else:
-                raise too_long()
-        return prompt
+        """The last check, since a provider would silently cut the instructions. `assistant.prompts`
+        has done the shortening."""
+        if self.tokens() + self.max_tokens > window:
+            raise too_long()
+        return self
+
+    @property
+    def for_planner(self) -> "Prompt":
+        """For a model that turns out to have no tool calls of its own."""
+        return replace(self, tools=self.granted or self.tools)
+
+
+def tool_tokens(tool: ToolSpec) -> int:
+    return _message_tokens(json.dumps(tool.as_function()))
+
+
+def exchange_tokens(exchange: Exchange) -> int:
+    return _message_tokens(exchange.request) + sum(map(step_tokens, exchange.steps))
+
+
+def step_tokens(step: Step) -> int:
+    calls = (call.tool + json.dumps(call.arguments) for call in step.turn.calls)
+    return sum(map(_message_tokens, (step.turn.text, *calls, *(r.content for r in step.results))))
+
+
+def _message_tokens(text: str) -> int:
+    return estimate(text) + 8
 
 
 def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
@@ -156,14 +170,6 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + " [cut to fit; ask for a smaller part]"
 
 
-def _clipped(exchange: Exchange, length: int) -> Exchange:
-    steps = [
-        replace(step, results=[replace(r, content=clip(r.content, length)) for r in step.results])
-        for step in exchange.steps
-    ]
-    return replace(exchange, steps=steps)
-
-
 def parsed_call(tool: str, arguments: str, *, finished: bool, **echo: Any) -> ToolCall:
     """A call from its JSON text. One that was cut off can look valid, and must never run."""
     if not finished:
@@ -196,6 +202,9 @@ class Completer(Protocol):
 
 class Provider(Protocol):
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn: ...
+
+    async def calls_tools(self) -> bool:
+        """Whether it has native tool calls, as far as is known. If not, the planner leads it."""
 
     async def probe(self) -> str:
         """Try the connection and the model's name without spending anything."""

@@ -220,10 +220,12 @@ def test_origins_outlast_a_summary_a_restart_and_later_turns(world):
     first = owner.ask("Sum up the house note for ada@typed.test")["job"]
     # More turns than the model is shown.
     for _ in range(21):
-        world.model.play("Fine.")
+        world.model.play("The owner wants to write to bob@builder.test.", "Fine.")
         owner.ask("And?", follows=first)
     owner.kill_daemon()
     change = proposed(world, "Do it", send("bob@builder.test", "ada@typed.test"), follows=first)
+    shown = str(world.model.requests[0]["messages"])
+    assert ("summary of this conversation" in shown, "house.md" in shown) == (True, False)
     assert kinds(change) == {"bob@builder.test": "text", "ada@typed.test": "typed"}
     assert "house.md" in change["warnings"][0]
 

@@ -135,7 +135,7 @@ def test_a_small_window_with_native_calls_gets_rarer_tools_only_on_request(scene
     for context in (8192, 64_000):
         owner.add_model(model, "native", "--tools", "native", "--context", str(context))
         model.play("Done.")
-        owner.ask("Forward it", model="native")
+        owner.ask("Forward it", model="native", lane="genius")
         offered[context] = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
     assert {"mail_search", "mail_forward"} <= offered[8192]
     assert "mail_archive" in offered[64_000] - offered[8192]

@@ -34,7 +34,7 @@ each_provider = pytest.mark.parametrize("provider", ["openai", "anthropic", "oll
 
 @each_provider
 def test_a_call_its_result_and_the_answer(provider, resident, connect):
-    model = connect(provider, "--key-stdin", key="sk-right")
+    model = connect(provider, "--key-stdin", "--context", 64_000, key="sk-right")
     model.play(Reply("Looking.", [("files_read", {"path": "rent.md"})] * 2), "It is 900.")
     job = resident.ask("What is the rent?")
     assert job["answer"] == "It is 900."

@@ -23,6 +23,7 @@ from tui.cli import (
     jobs,
     memory,
     output,
+    prompts,
     rating,
     records,
     servers,
@@ -69,6 +70,7 @@ for _module in (
     control,
     records,
     memory,
+    prompts,
     demo,
     evaluating,
 ):

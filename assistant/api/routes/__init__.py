@@ -8,6 +8,7 @@ from assistant.api.routes import (  # noqa: F401
     jobs,
     lending,
     memory,
+    prompts,
     records,
     servers,
     setup,

@@ -1,6 +1,6 @@
 """The tools that touch only the job. They need no grant, and reach sources only by the gate."""
 
-from assistant.jobs.tools import asking, delegating, each, planning
+from assistant.jobs.tools import asking, delegating, each, planning, showing
 from assistant.jobs.tools.each import postscript
 from assistant.jobs.tools.table import PREFIX, Desk, run, specs, within
 
@@ -13,6 +13,7 @@ __all__ = [
     "planning",
     "postscript",
     "run",
+    "showing",
     "specs",
     "within",
 ]

@@ -59,6 +59,9 @@ class Embedded:
             room.need_memory(self._config.model, room.to_run(stored))
         return f"{size(stored)} in {self._folder}"
 
+    async def calls_tools(self) -> bool:
+        return False
+
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         turn = await Planner(self, self._config.window).turn(prompt, on_text)
         # Between jobs is the time to do it, as nobody is waiting then.
