@@ -40,7 +40,9 @@ def obliging(request):
     text = request["messages"][-1]["content"]
     if "response_format" in request:
         return '{"tool": "answer"}'
-    return " ".join(["Notes:", *re.findall(r"[A-Z]{4,}\d*", text)]) if is_summary(request) else "Yes."
+    return (
+        " ".join(["Notes:", *re.findall(r"[A-Z]{4,}\d*", text)]) if is_summary(request) else "Yes."
+    )
 
 
 def talk(world, goals, follows=None, **more):
@@ -159,7 +161,7 @@ def next_page(request):
 
 
 def test_a_large_result_is_read_page_by_page_while_the_old_pages_shrink(world):
-    text = "".join(f"Line {n} says “ü” and \"more\".\n" for n in range(1200))
+    text = "".join(f'Line {n} says “ü” and "more".\n' for n in range(1200))
     (world.notes / "long.md").write_text(text)
     world.model.play(call("files_read", path="long.md"), *[next_page] * 12)
     job = world.owner.ask("Read it all")
@@ -205,7 +207,9 @@ def test_the_pages_of_any_result_add_up_to_it(data, room):
         assert paging.weight(piece) <= room + 2
         assert piece or not more
         read += piece
-    assert (json.loads(read) if whole.field == "json" else {**whole.rest, whole.field: read}) == data
+    assert (
+        json.loads(read) if whole.field == "json" else {**whole.rest, whole.field: read}
+    ) == data
 
 
 @settings(max_examples=40)

@@ -78,7 +78,9 @@ def names(request):
 def rendered(request):
     """As a chat template lays a request out: the system text, the tools, and then the rest."""
     system, *rest = request["messages"]
-    return "\n".join([system["content"], *map(json.dumps, request["tools"]), *map(json.dumps, rest)])
+    return "\n".join(
+        [system["content"], *map(json.dumps, request["tools"]), *map(json.dumps, rest)]
+    )
 
 
 def results(request):
