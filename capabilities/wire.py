@@ -24,6 +24,9 @@ INTERRUPT = "equerry_interrupt"
 FETCH = "equerry_fetch"
 RECOGNISE = "equerry_recognise"
 
+# A listed tool, which the loop also calls of its own accord.
+VOICE = "mail_voice"
+
 
 class ShellSettings(Record):
     """The limits of one command, with all that it starts."""

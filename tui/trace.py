@@ -79,6 +79,9 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
         case "tool_result" if "error" in event:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
+        case "tool_result" if event["tool"] == "mail_voice":
+            shown = count(len(event["result"]["examples"]), "sent mail")
+            return Line(f"· your voice, from {shown}", "quiet")
         case "tool_result" if "change" not in event and not event["tool"].startswith("job_"):
             return Line(f"  {_gist(event['result'])}, {event['seconds']:.2f} s", "quiet")
         case "paused" | "resumed":

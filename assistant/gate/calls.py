@@ -137,6 +137,24 @@ class Gate:
             self.record(result, tool, job_id, call, seconds, sorted(sources), caller)
         return result
 
+    async def consult(self, caller: Caller, tool: str, arguments: dict[str, Any], job: Job, call: str) -> None:
+        """A read that code makes for a job's model. If it draws on a source, its result is
+        recorded like any other. If it fails, the job does without."""
+        sources: set[str] = set()
+        started = time.monotonic()
+        try:
+            self._answers.require_unpaused()
+            spec = await self._find(caller, tool)
+            response = await self._relay(caller, spec, arguments, sources, job.id)
+            value = response.checked()
+        except EquerryError:
+            return
+        if sources:
+            result = Result(status="ok", result=value, untrusted=spec.traits.untrusted)
+            with self._journal.transaction():
+                self._label(job, sources)
+                self.record(result, tool, job.id, call, time.monotonic() - started, sorted(sources))
+
     async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
         """What the call behind a waiting change proposes with other arguments."""
         self._answers.require_unpaused()

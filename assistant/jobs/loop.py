@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from assistant.checks import Checks
 from assistant.config import ConfigFile
 from assistant.gate.calls import Gate
-from assistant.jobs import repeats, tools, transcript, waiting
+from assistant.jobs import repeats, tools, transcript, voice, waiting
 from assistant.jobs.budget import Stuck
 from assistant.jobs.calling import Calling
 from assistant.jobs.thinking import Thinker
@@ -87,7 +87,9 @@ class Loop:
     async def _prompt(self, thread: Thread) -> Prompt:
         granted = await self.gate.tools(Caller(remote=thread.remote))
         offered = [t for t in (*granted, *tools.specs(thread)) if tools.within(thread, t.name)]
-        return await self.prompts.build(thread, self._exchange(thread), offered)
+        allowed = {t.name for t in offered if self.prompts.allows(thread, t.name)}
+        exchange = await voice.added(self._exchange(thread), thread, allowed, self.journal, self.gate)
+        return await self.prompts.build(thread, exchange, offered)
 
     def _exchange(self, thread: Thread) -> Exchange:
         exchange, _ = transcript.latest(self.journal, thread, self.config.current.zone)

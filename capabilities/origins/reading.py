@@ -1,12 +1,12 @@
 """What the owner has said in a conversation, and what the model has read in it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from capabilities.origins import spotting
 from capabilities.text import inert_name, mail_label, one_line
-from capabilities.wire import Acquaintance
+from capabilities.wire import VOICE, Acquaintance
 
 _HEADERS = ("sender", "to", "cc", "people", "address", "attendees", "organizer")
 # These give only the names of folders and calendars.
@@ -27,6 +27,8 @@ class Passage:
     names: tuple[str, ...] = ()
     # The addresses in its headers. These people have it already.
     people: frozenset[str] = frozenset()
+    # An example of how the owner writes, which a model may see before any mail that it words.
+    is_voice: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,18 @@ def passages_of(tool: str, result: Mapping[str, Any], untrusted: Sequence[str]) 
     """A result is one item if it has outside text of its own; or else it lists items."""
     if tool in _CONTAINERS:
         return []
+    if tool == VOICE:
+        return list(map(_example, result["examples"]))
     if any(isinstance(result.get(name), str) and result[name] for name in {*untrusted} - _OURS):
         return [_passage(tool, result)]
     lists = (value for value in result.values() if isinstance(value, list))
     return [_passage(tool, item) for each in lists for item in each if isinstance(item, Mapping)]
+
+
+def _example(item: Mapping[str, Any]) -> Passage:
+    """It has no names, as a request that happens to fit its subject does not ask to pass it on."""
+    label = f"your sent mail “{one_line(item['subject'], 60)}”"
+    return replace(_passage(VOICE, item), label=label, names=(), is_voice=True)
 
 
 def _passage(tool: str, item: Mapping[str, Any]) -> Passage:

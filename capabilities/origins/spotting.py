@@ -33,12 +33,12 @@ def addresses(text: str) -> set[str]:
     return {plain(form) for each in found for form in (each, each.lstrip("'."))}
 
 
-def without_addresses(text: str) -> str:
-    return _ADDRESS.sub(" ", text)
+def without_addresses(text: str, gap: str = " ") -> str:
+    return _ADDRESS.sub(gap, text)
 
 
-def without_either(text: str) -> str:
-    return without_addresses(_ANY.sub(" ", text))
+def without_either(text: str, gap: str = " ") -> str:
+    return without_addresses(_ANY.sub(gap, text), gap)
 
 
 def in_header(field: str) -> str:

@@ -66,7 +66,8 @@ class _Trace:
             return Origin(what=who, kind="written")
         if who in self._answered:
             speaks = who in self._told and not self._wordless
-            besides = (p.label for p in self._passages if speaks and who not in p.people)
+            read = (p for p in self._passages if speaks and not p.is_voice)
+            besides = (p.label for p in read if who not in p.people)
             where = next(besides, "")
             return Origin(what=who, kind="answered", where=where, warned=bool(where))
         where = next((passage.label for passage in self._passages if who in passage.people), "")

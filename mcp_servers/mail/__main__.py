@@ -8,9 +8,20 @@ from mcp_servers.mail.tools import (
     sending,
     sorting,
     unsubscribing,
+    voice,
     waiting,
 )
 
-_TOOLS = (searching, reading, sending, sorting, attachments, waiting, overview, unsubscribing)
+_TOOLS = (
+    searching,
+    reading,
+    sending,
+    sorting,
+    attachments,
+    waiting,
+    overview,
+    unsubscribing,
+    voice,
+)
 
 serve("mail", MailServer, *(module.toolbox for module in _TOOLS))

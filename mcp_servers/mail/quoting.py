@@ -80,6 +80,30 @@ def asks(mail: Mail) -> bool:
     return bool(re.search("[?？؟]", text + mail.subject * (not is_reply(mail.subject))))
 
 
+def own_words(mail: Mail) -> str:
+    """What the writer typed, with no quotation or signature. Here, when in doubt, text goes."""
+    lines = [] if is_forward(mail.subject) else mail.body.split("\n")
+    if any(map(_ADDED.fullmatch, lines)):
+        return ""
+    kept: list[str] = []
+    for at, line in enumerate(lines):
+        bare = line.strip()
+        if bare == "--" or _RULE.fullmatch(bare) or _FROM.match(bare):
+            break
+        if _FORWARDED.search(bare) and _heads(lines, at):
+            break
+        if _attribution(line):
+            # A long one is wrapped, and starts with the date.
+            if kept and re.search(r"\d{4}|\d:\d\d", kept[-1]):
+                kept.pop()
+            following = (lines[n].strip() for n in range(at + 1, len(lines)))
+            if not next(filter(None, following), "").startswith(">"):
+                break
+        elif not bare.startswith(">"):
+            kept.append(line.rstrip())
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip()
+
+
 def _is_own(line: str) -> bool:
     return bool(line.strip()) and not (line[0] == ">" or _MARKER.match(line) or _attribution(line))
 

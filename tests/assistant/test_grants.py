@@ -121,6 +121,7 @@ def test_no_mail_tool_sees_past_a_folder_grant(scene):
         ("mail_search", {"folder": "nowhere"}),
         ("mail_senders", {}),
         ("mail_contacts", {}),
+        ("mail_voice", {"to": "Zed"}),
         ("mail_waiting", {"since": "2020-01-01"}),
         ("mail_send", {"to": ["Zed"], "subject": "s", "body": "b"}),
         ("mail_move", {"ids": [lease], "folder": "nowhere"}),

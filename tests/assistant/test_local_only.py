@@ -127,7 +127,7 @@ def cases(scene):
         "shell_python": [{"code": "import os; print(list(os.walk('.', followlinks=True)))"}],
         "shell_named": each("name", ["", "inside", "nothing"]),
         "mail_search": [{}, {"query": "lease"}, {"account": "x"}, {"folder": "x"}],
-        **{f"mail_{name}": [{}] for name in ("senders", "contacts", "folders")},
+        **{f"mail_{name}": [{}] for name in ("senders", "contacts", "folders", "voice")},
         "mail_waiting": [{"since": "2020-01-01"}],
         **{f"mail_{name}": each("id", mails) for name in ("read", "thread", "read_attachment")},
         "mail_save_attachment": [

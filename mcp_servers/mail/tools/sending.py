@@ -32,7 +32,9 @@ _TO = "Addresses, or names of people in the owner's mail"
 To = Annotated[Strings, about(_TO, copies="person", min_length=1, max_length=MAX_RECIPIENTS)]
 Cc = Annotated[Strings | None, about(_TO, copies="person", max_length=MAX_RECIPIENTS)]
 Subject = Annotated[str, about("One line", max_length=1000)]
-Body = Annotated[str, about("The message, as plain text", max_length=1_000_000)]
+Body = Annotated[
+    str, about("Plain text, in the owner's voice: see mail_voice", max_length=1_000_000)
+]
 Files = Annotated[Strings | None, about("Paths of files", max_length=100)]
 Sender = Annotated[str | None, about("Another of the owner's addresses", max_length=500)]
 Everyone = Annotated[bool, about("Reply to everyone who got it")]
