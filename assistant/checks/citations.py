@@ -9,6 +9,7 @@ from typing import Any
 from assistant.checks import wording
 from assistant.checks.evidence import Evidence
 from assistant.checks.items import Item
+from capabilities.wire import VOICE
 
 MOST = 50
 # What an item must share with the answer: a number, a pair of words, or two words.
@@ -99,7 +100,8 @@ def _sources(answer: str, evidence: Evidence) -> list[_Source]:
     found: dict[tuple[str, str], _Source] = {}
     for call in sorted(evidence.calls, key=lambda call: call.earlier):
         whole = bool(call.words) and not call.by_code and call.words in answer
-        for place, item in enumerate(call.items):
+        # An example of the owner's voice lends its manner, and no facts.
+        for place, item in enumerate(() if call.tool == VOICE and call.by_code else call.items):
             if item.text:
                 new = _Source(item, call.seq, place, call.earlier)
                 source = found.setdefault((item.kind, item.id), new)

@@ -137,7 +137,9 @@ class Gate:
             self.record(result, tool, job_id, call, seconds, sorted(sources), caller)
         return result
 
-    async def consult(self, caller: Caller, tool: str, arguments: dict[str, Any], job: Job, call: str) -> None:
+    async def consult(
+        self, caller: Caller, tool: str, arguments: dict[str, Any], job: Job, call: str
+    ) -> None:
         """A read that code makes for a job's model. If it draws on a source, its result is
         recorded like any other. If it fails, the job does without."""
         sources: set[str] = set()

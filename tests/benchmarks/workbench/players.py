@@ -9,8 +9,6 @@ from tests.benchmarks.workbench.data import Event
 from tests.support.owner import ENDED
 
 PATIENCE_SECONDS = 900
-# A job that waits this long with no change to approve has a question, which nobody answers.
-_QUESTION_SECONDS = 5
 _FIELDS = {
     "event_name": ("title", "{}"),
     "event_start": ("start", "{}"),
@@ -77,18 +75,20 @@ def _only(items, field, at):
 
 
 def ask(owner, _data, task):
-    """In a new conversation, with the task's words and nothing else."""
+    """In a new conversation, with the task's words and nothing else. Nobody answers a question."""
     api = owner.api
     id = api.post("jobs", goal=task.goal)["job"]
-    started = busy = time.monotonic()
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while (job := api.get("jobs", id))["status"] not in ENDED:
-        changes = api.get("approvals")
-        for change in changes[:1]:
-            owner.approve(change["change"])
-        now = time.monotonic()
-        busy = now if changes or job["status"] != "waiting_human" else busy
-        if now - busy > _QUESTION_SECONDS or now - started > PATIENCE_SECONDS:
+        has_question = job["waits"] and job["waits"]["kind"] != "model"
+        if has_question or time.monotonic() > deadline:
             api.post("jobs", id, "cancel")
+        elif changes := api.get("approvals"):
+            owner.approve(changes[0]["change"])
         time.sleep(0.2)
+    # No task may learn from another.
+    if api.get("memory"):
+        api.post("memory", "delete", all=True)
+    api.post("forget", all=True)
     calls = [[e["tool"], e["arguments"]] for e in job["events"] if e["type"] == "tool_call"]
     return {"status": job["status"], "answer": job["answer"], "calls": calls}
