@@ -87,9 +87,8 @@ class Loop:
     async def _prompt(self, thread: Thread) -> Prompt:
         granted = await self.gate.tools(Caller(remote=thread.remote))
         offered = [t for t in (*granted, *tools.specs(thread)) if tools.within(thread, t.name)]
-        allowed = {t.name for t in offered if self.prompts.allows(thread, t.name)}
         exchange = await voice.added(
-            self._exchange(thread), thread, allowed, self.journal, self.gate
+            self._exchange(thread), thread, offered, self.prompts, self.gate
         )
         return await self.prompts.build(thread, exchange, offered)
 

@@ -1,14 +1,16 @@
 """Gives a model examples of the owner's voice with a request to write mail, without its asking."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from assistant.gate.calls import Gate
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.models.protocol import Exchange
+from assistant.prompts.building import SMALL_WINDOW, Prompts
 from capabilities.grants import Caller
-from capabilities.wire import VOICE
+from capabilities.wire import VOICE, ToolSpec
 
 # An order, since "what did Kim write?" is no reason to show a model any sent mail.
 _WRITING = re.compile(
@@ -25,15 +27,22 @@ _CALL = "/voice"
 
 
 async def added(
-    exchange: Exchange, thread: Thread, tools: set[str], journal: Journal, gate: Gate
+    exchange: Exchange, thread: Thread, tools: Sequence[ToolSpec], prompts: Prompts, gate: Gate
 ) -> Exchange:
     """They are read once for a job, and come from the journal after that."""
-    goal, job = thread.goal[:2000], thread.job
-    if not (VOICE in tools and tools & _WRITERS and _WRITING.search(goal)):
+    goal, job, journal = thread.goal[:2000], thread.job, prompts.journal
+    if not _WRITING.search(goal):
         return exchange
+    usable = {
+        t.name for t in tools if t.name in {VOICE, *_WRITERS} and prompts.allows(thread, t.name)
+    }
+    if not usable > {VOICE}:
+        return exchange
+    limit = 1 if prompts.config.current.models[thread.model].window <= SMALL_WINDOW else 3
     if not exchange.steps and not _examples(journal, job.id):
-        await gate.consult(Caller(remote=thread.remote), VOICE, {"to": goal}, job, _CALL)
-    return replace(exchange, voice=_examples(journal, job.id))
+        caller = Caller(remote=thread.remote)
+        await gate.consult(caller, VOICE, {"to": goal, "limit": limit}, job, _CALL)
+    return replace(exchange, voice=_examples(journal, job.id)[:limit])
 
 
 def _examples(journal: Journal, job: str) -> list[str]:

@@ -16,7 +16,6 @@ from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import arguments as a
 from mcp_servers.mail.tools.searching import noted
 
-EXAMPLES = 3
 CHARACTERS = 400
 _ENDING_CHARACTERS = 100
 # Some of the latest will be forwards, or have no words of the owner's.
@@ -57,6 +56,7 @@ def mail_voice(
     server: MailServer,
     call: Call,
     to: Annotated[str, about("Who it is for: names or addresses", max_length=2000)] = "",
+    limit: Annotated[int, about("At most this many", ge=1, le=10)] = 3,
     account: a.AccountName = None,
 ) -> Voice:
     """Show how the owner words their mail. Follow the manner of these examples, not the content."""
@@ -65,7 +65,7 @@ def mail_voice(
     found.sort(key=lambda row: (row[0].same_person, row[1]), reverse=True)
     chosen: dict[str, Excerpt] = {}
     for excerpt, _, name in found:
-        if len(chosen) < EXAMPLES and excerpt.text not in chosen:
+        if len(chosen) < limit and excerpt.text not in chosen:
             chosen[excerpt.text] = excerpt
             call.cited.add(name)
     drawn_on = [each for each in accounts if each.name in call.cited]
