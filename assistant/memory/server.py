@@ -3,9 +3,8 @@ and must know every grant to tell what a caller may be shown."""
 
 import logging
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from functools import partial
+from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,7 +15,7 @@ from assistant.journal import Journal
 from assistant.memory import effects
 from assistant.memory.finding import Finder, Hits
 from assistant.memory.reach import Reach
-from assistant.memory.store import Memory, Store
+from assistant.memory.store import Store
 from assistant.memory.tools import Asking, box
 from assistant.supervisor import Lost, Response
 from capabilities import memory, wire
@@ -42,13 +41,12 @@ class MemoryServer:
         self.store = Store(folder / "memories.json")
         self._finder = Finder(folder, journal, scopes, self.store)
         self._specs: list[wire.ToolSpec] = []
-        self._hinted: tuple[Mapping[str, Memory], tuple[str, ...]] = {}, ()
 
     def reach(self, caller: Caller | None) -> Reach:
         return Reach(self.journal, self._config, self._scopes, caller)
 
     def specs(self, caller: Caller | None) -> list[wire.ToolSpec]:
-        """On this machine, a request that has a word of some memory is a cue for the search."""
+        """For the assistant, each word of a fact that it may see is a cue for the search."""
         self._specs = self._specs or [
             wire.ToolSpec(
                 name=tool.name,
@@ -61,7 +59,7 @@ class MemoryServer:
             )
             for tool in box.tools
         ]
-        hints = self._hints() if caller and not caller.remote else ()
+        hints = self._hints(caller) if caller and not caller.client else ()
         return [_cued(s, hints) if s.traits.access == "read" else s for s in self._specs]
 
     async def search(
@@ -128,16 +126,21 @@ class MemoryServer:
             await self.purge()
         return receipt
 
-    def _hints(self) -> tuple[str, ...]:
-        # A damaged file is reported by the tools themselves.
-        with suppress(EquerryError):
-            if (memories := self.store.memories) is not self._hinted[0]:
-                said = " ".join(each.text for each in memories.values() if each.kind == "fact")
-                found = set(re.findall(r"\w{3,}", said.lower())) - words.FILLER
-                # A cue matches the start of a word, so a short one must be the whole of it.
-                cues = (word if len(word) > 4 else f"{word} " for word in found)
-                self._hinted = memories, tuple(sorted(cues))
-        return self._hinted[1]
+    def _hints(self, caller: Caller) -> tuple[str, ...]:
+        try:
+            facts = [each for each in self.store.memories.values() if each.kind == "fact"]
+        except EquerryError:
+            # The tools themselves report a damaged file.
+            return ()
+        shown = filter(self.reach(caller).shows, facts) if facts else ()
+        return _cues_in(" ".join(each.text for each in shown))
+
+
+@lru_cache(2)
+def _cues_in(text: str) -> tuple[str, ...]:
+    """A cue matches the start of a word, so a short one must be the whole of it."""
+    found = set(re.findall(r"\w{3,}", text.lower())) - words.FILLER
+    return tuple(sorted(word if len(word) > 4 else f"{word} " for word in found))
 
 
 def _cued(spec: wire.ToolSpec, more: tuple[str, ...]) -> wire.ToolSpec:
