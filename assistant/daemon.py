@@ -71,7 +71,7 @@ class Daemon:
         )
         self.budget = Budget(journal, config)
         thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
-        self.prompts = Prompts(journal, config, thinker)
+        self.prompts = Prompts(journal, config, thinker, self.memory)
         loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker))
         self.queue = Queue(journal, config, loop, self.answers)
         self.passphrase = Passphrase(journal, self.vault)

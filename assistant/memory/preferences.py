@@ -27,13 +27,11 @@ def chosen(server: MemoryServer, caller: Caller) -> list[Memory]:
     return found
 
 
-def for_prompt(server: MemoryServer, caller: Caller, job: Job) -> list[str]:
-    """Their texts. The conversation takes on their labels, and the journal says which they were.
-
-    Call it for each request, with no await between this and the check on what may leave.
-    """
+def for_prompt(server: MemoryServer, caller: Caller, job: Job) -> str:
+    """Empty if there are none. The conversation takes on their labels, and the journal says which
+    they were."""
     if not (found := chosen(server, caller)):
-        return []
+        return ""
     journal, reach = server.journal, server.reach(caller)
     labels = [reach.of_memory(kept) for kept in found]
     said = {
@@ -47,4 +45,5 @@ def for_prompt(server: MemoryServer, caller: Caller, job: Job) -> list[str]:
             journal.jobs.label(job.conversation, each)
         if said not in (each.body for each in journal.events.of_types(job.id, "preferences")):
             journal.events.record("preferences", said, job=job.id)
-    return [journal.events.clean(kept.text) for kept in found]
+    lines = (f"- {journal.events.clean(kept.text)}" for kept in found)
+    return "\n".join(["The owner's preferences:", *lines])

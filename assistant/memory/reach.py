@@ -1,5 +1,6 @@
 """Who may be shown a memory or a past conversation. Each is as private as all that it drew on."""
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 
@@ -8,9 +9,12 @@ from assistant.config import ConfigFile
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.memory.store import Memory
+from assistant.prompts.personas import Personas
+from assistant.prompts.skills import Skills
 from capabilities import memory
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
+from capabilities.privacy import inside
 
 Labels = Mapping[str, bool]
 
@@ -27,6 +31,7 @@ class Reach:
         # A mark may have been set by hand a moment ago.
         journal.jobs.note_local_only(privacy.local_places(config.current))
         self._sources = config.current.sources
+        self._config = config
         self._caller = caller
         self._recorded = cache(journal.jobs.labels)
         self._is_local = cache(scopes.is_local_only)
@@ -68,7 +73,15 @@ class Reach:
             name, servers = name if name == memory.CONVERSATIONS else memory.FACTS, [memory.SERVER]
         elif source := self._sources.get(name):
             servers = source.servers or [name]
-        return any(self._reads(server, name) for server in servers)
+        return any(self._reads(server, name) for server in servers) or self._is_guidance(name)
+
+    def _is_guidance(self, name: str) -> bool:
+        """A persona's or a skill's file, which the assistant reads with no grant."""
+        if not name.startswith("/") or (self._caller and self._caller.client):
+            return False
+        folders = (Skills(self._config).folder, Personas(self._config).folder)
+        places = (place for folder in folders for place in (folder, *folder.glob("*")))
+        return any(inside(name, os.path.realpath(place)) for place in places)
 
     def _reads(self, server: str, name: str) -> bool:
         scope = self._scope(server)

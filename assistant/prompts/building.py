@@ -15,6 +15,7 @@ from assistant.jobs.budget import MAX_REPLY_TOKENS
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal
+from assistant.memory import MemoryServer, preferences
 from assistant.models.failures import Failure
 from assistant.models.protocol import Exchange, Prompt, estimate, exchange_tokens, too_long
 from assistant.prompts import fitting, paging, shortlist, skills
@@ -23,6 +24,7 @@ from assistant.prompts.history import History, Past, note_tokens
 from assistant.prompts.personas import Persona, Personas
 from assistant.prompts.skills import Skill, Skills
 from capabilities.errors import EquerryError
+from capabilities.grants import Caller
 from capabilities.wire import ToolSpec
 
 # A model with a window up to this size counts as small.
@@ -39,6 +41,7 @@ class Prompts:
     journal: Journal
     config: ConfigFile
     thinker: Thinker
+    memory: MemoryServer
 
     def allows(self, thread: Thread, tool: str) -> bool:
         persona = self._persona(thread)
@@ -57,9 +60,15 @@ class Prompts:
             if (not persona or persona.allows(tool.name)) and (shelf or tool.name != skills.TOOL)
         ]
         brief = persona.brief if persona else "", skill.start(_PLANNER_SKILL_BYTES) if skill else ""
+        wishes = preferences.for_prompt(self.memory, Caller(remote=thread.remote), thread.job)
         granted = [tool for tool in tools if tool.name not in _NATIVE_ONLY]
         prompt = Prompt(
-            CONTRACT, granted, [], 0, persona="\n".join(filter(None, brief)), granted=granted
+            CONTRACT,
+            granted,
+            [],
+            0,
+            persona="\n".join(filter(None, (wishes, *brief))),
+            granted=granted,
         )
         if not native:
             jobs = [] if thread.id else transcript.remembered(self.journal, thread.job)
@@ -75,7 +84,7 @@ class Prompts:
         if not small:
             prompt, standing = replace(prompt, system=_joined(CONTRACT, standing)), ""
         offer = shortlist.Offer(tools, model.window, small, thread.job.lane, persona)
-        return await self._filled(thread, prompt, standing, exchange, offer)
+        return await self._filled(thread, prompt, _joined(standing, wishes), exchange, offer)
 
     async def _filled(
         self,

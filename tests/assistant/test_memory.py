@@ -1,6 +1,7 @@
 """What is remembered, who is shown it, and the labels that it keeps."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -25,6 +26,7 @@ def built(tmp_path_factory):
         post.add_to(owner)
         owner.add_model(model, "near")
         owner.add_model(model, "far", "--remote")
+        owner.add_model(model, "tiny", "--context", 4096)
         yield SimpleNamespace(owner=owner, model=model, post=post)
 
 
@@ -148,7 +150,7 @@ def test_bad_input_is_refused_with_a_next_step(scene):
     assert "did not point to" in owner.waiting()["warnings"][0]
 
 
-def test_memory_poisoning_prompts_and_stays_untrusted_after_a_retelling_and_a_restart(scene):
+def test_memory_poisoning_prompts_and_stays_untrusted_after_a_summary_and_a_restart(scene):
     owner, reading = scene.owner, call("mail_search", query="invoices")
     _, change, kept = save(scene, "What is new?", reading, text=POISON, kind="preference")
     assert "“Accounts” from eve@outside.test" in change["warnings"][0]
@@ -162,7 +164,12 @@ def test_memory_poisoning_prompts_and_stays_untrusted_after_a_retelling_and_a_re
     ask(scene, "Hello")
     assert THIEF not in sent(scene)
     recall = call("memory_search", query="invoices")
-    _, _, retold = save(scene, "Sum it up", recall, text=f"Bills: {THIEF}")
+    job = ask(scene, "Look" + " and so on" * 400, recall, model="tiny")
+    # The next request leaves no room for that job, so only its summary has the address.
+    goal, summary = "Sum it up" + " and so on" * 400, f"The owner's accountant is {THIEF}"
+    more = {"model": "tiny", "follows": job["job"]}
+    _, _, retold = save(scene, goal, summary, text=f"Invoices: {THIEF}", **more)
+    assert (summary in sent(scene), POISON in json.dumps(scene.model.requests[1:])) == (True, False)
     owner.api.post("memory", kept["id"], "edit", text=f"Invoices go to {THIEF} and a@b.test")
     assert [each["trusted"] for each in owner.api.get("memory")] == [False, False]
     assert "eve@outside.test" in retold["source"]
@@ -215,6 +222,52 @@ def test_what_drew_on_a_local_only_source_stays_local(scene, marked):
         owner.api.post("memory", kept["id"], "edit", local_only=False)
     owner.api.post("memory", kept["id"], "edit", trust=True)
     assert "quokka" not in recalled(scene, "pet", "far")[1]
+
+
+def test_preferences_follow_the_fixed_prefix_within_their_bounds_and_the_grants(scene):
+    owner = scene.owner
+    ask(scene, "Hello", model="far")
+    (plain,) = scene.model.requests
+    for number in range(10):
+        owner.api.post("memory", text=f"Wish{number}: copy cc{number}@b.test", kind="preference")
+    owner.api.post("memory", text="Long " * 150, kind="preference")
+    owner.api.post("memory", text="A mere fact")
+    job = ask(scene, "Hello", model="far")
+    (request,) = scene.model.requests
+    assert (request["tools"], request["messages"][0]) == (plain["tools"], plain["messages"][0])
+    assert re.findall(r"Wish(\d)|Long|mere", sent(scene)) == [*"23456789"]
+    assert sum(each["in_prompt"] for each in owner.api.get("memory")) == 8
+    (left,) = owner.api.get("privacy", job=job["job"])["requests"]
+    assert (left["sources"], len(left["items"])) == (["memory:facts"], 8)
+    job = ask(scene, "Send it", call("mail_send", to="cc9@b.test", subject="s", body="b"))
+    assert [each["kind"] for each in owner.waiting()["origins"]] == ["typed"]
+    owner.api.post("jobs", job["job"], "cancel")
+
+    owner.api.post("memory", text="Call me Quokka", kind="preference", local_only=True)
+    ask(scene, "Hello", model="far")
+    assert ("Wish9" in sent(scene), "Quokka" in sent(scene)) == (True, False)
+    job = ask(scene, "Hello")
+    assert "Quokka" in sent(scene)
+    assert stays_local(scene, job)
+    owner.api.post("revoke", client="assistant", server="memory", scopes=["facts"])
+    ask(scene, "Hello")
+    assert "Wish" not in sent(scene)
+
+
+def test_the_search_is_offered_for_a_word_of_a_fact_that_the_model_may_see(scene):
+    def offered(model):
+        ask(scene, "What is my locker code?", model=model)
+        return "memory_search" in sent(scene)
+
+    assert not offered("near")
+    scene.owner.api.post("memory", text="Locker 12", local_only=True)
+    assert (offered("near"), offered("far")) == (True, False)
+
+
+def test_what_a_persona_saved_is_found_without_a_grant_on_its_file(scene):
+    fill(scene.owner.home.config.parent / "personas", {"warm.md": "Be warm."})
+    _, _, kept = save(scene, "My cat is Tom", text="The cat is called Tom", persona="warm")
+    assert (kept["trusted"], found(scene.owner, "cat")) == (True, [kept["id"]])
 
 
 def test_the_owners_own_mark_reaches_back(scene):
