@@ -67,6 +67,8 @@ VERBS = {
     **_verbs("booked|scheduled|pencilled|penciled", "create", _CREATE, False, "calendar"),
     **_verbs("saved|appended|stored", "create edit", _CREATE, False),
     **_verbs("added|created|put|set up|set|made|copied|placed", "create edit", _CREATE, True),
+    **_verbs("remembered|memorised|memorized", "create", "remember", True, "memory"),
+    **_verbs("forgotten", "delete", "forget", True, "memory"),
     **_verbs("wrote|written", "create edit", _CREATE, True, "files"),
     **_verbs("updated|changed|edited|modified|replaced|fixed", "edit move create", _EDIT, True),
     **_verbs("renamed|archived|filed", "move", _MOVE, False),

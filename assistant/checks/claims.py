@@ -74,6 +74,7 @@ _IDIOMS = {
 _REWORDED = {
     _pattern(r"\blet (?!you\b|me\b)(\w{1,20}) know\b"): r"told \1",
     _pattern(r"\b(?:taken|took) (it|them|that) off\b"): r"removed \1 from",
+    _pattern(r"\bI(?:'ll| will) remember\b"): "I remembered",
     _pattern(r"\btold you\b"): "said",
 }
 _MANAGED = _pattern(r"\bI(?: was able to|(?:'ve| have)? managed to| did) (\w{2,15})")

@@ -98,6 +98,8 @@ def test_a_claim_needs_a_receipt_of_its_kind(ask):
     assert kinds(ask("Mail Kim", write, "I've sent it.")) == ["no_receipt"]
     assert kinds(ask("Mail Kim", send, "I could not send it.", verdict="reject")) == []
 
+    assert kinds(ask("Remember that I like tea", "I'll remember that.")) == ["no_receipt"]
+
     sent = ask("Mail Kim", send, "Done! I've sent it to kim@example.test.")
     assert kinds(sent) == []
     assert kinds(ask("Did it go?", "Yes, I sent it.", follows=sent["job"])) == []
@@ -115,6 +117,18 @@ def test_unread_sources_ignored_errors_and_waste_are_flagged(ask):
     assert kinds(ask("Rent?", right, right, right, "It is 1,150.")) == ["over_calling"]
     many = Reply(calls=[("files_search", {"query": f"rent {n}"}) for n in range(12)])
     assert kinds(ask("Rent?", many, "It is 1,150.")) == ["over_calling"]
+
+
+def test_what_code_reads_for_the_model_is_cited_and_is_no_waste(scene):
+    owner, model, notes, _ = scene
+    (notes / "bills").mkdir()
+    for number in range(12):
+        (notes / "bills" / f"{number}.txt").write_text(f"Total: {700 + number}\n")
+    each = call("job_each", over="files", path="bills", do="extract", task="The total?")
+    model.play(each, *["A total."] * 12, "The largest is 711.")
+    job = owner.ask("Which bill is largest?")
+    assert "Read 12 of 12" in job["answer"]
+    assert (names(job), job["flags"]) == ([str(notes / "bills" / "11.txt")], [])
 
 
 def test_the_commands_show_it_all_inert(scene):
