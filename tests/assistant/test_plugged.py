@@ -188,7 +188,10 @@ def test_what_follows_the_dashes_is_the_servers_own(owner, odd):
 
 def test_a_client_is_not_told_the_name_of_a_local_only_server(owner, odd):
     odd.add("--local-only")
-    assert "files, mail, calendar, shell, all." in owner.run("mcp", "x", "--client", "desk").stderr
+    assert (
+        "files, mail, calendar, shell, memory, all."
+        in owner.run("mcp", "x", "--client", "desk").stderr
+    )
 
 
 def test_a_loose_schema_and_half_an_emoji_do_no_harm(owner, odd):
