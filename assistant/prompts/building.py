@@ -83,7 +83,8 @@ class Prompts:
             exchange = _prefaced(exchange, skill.shown(model.window * 3 // 8))
         if not small:
             prompt, standing = replace(prompt, system=_joined(CONTRACT, standing)), ""
-        offer = shortlist.Offer(tools, model.window, small, thread.job.lane, persona)
+        named = [*((persona and persona.tools) or ()), *sorted(thread.tools or ())]
+        offer = shortlist.Offer(tools, model.window, small, thread.job.lane, named)
         return await self._filled(thread, prompt, _joined(standing, wishes), exchange, offer)
 
     async def _filled(
@@ -145,6 +146,9 @@ def _cut_back(past: Past, exchange: Exchange, room: int, window: int) -> Past:
     if not past.jobs:
         return past
     page, free = paging.page_bytes(window), room - estimate(past.note)
+    if not fitting.fitted([exchange], page, room):
+        # No summary would help.
+        raise too_long()
     tokens, own = past.tokens, exchange_tokens(fitting.paged([exchange], page)[0])
     if past.skipped or (tokens + own > free and tokens > free // 3):
         free = room - note_tokens(window)

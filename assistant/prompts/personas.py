@@ -99,7 +99,7 @@ class Personas:
     @property
     def names(self) -> list[str]:
         with suppress(OSError):
-            files = self.folder.iterdir()
+            files = (file for file in self.folder.iterdir() if file.name.isprintable())
             return sorted(f.stem for f in files if f.suffix == ".md" and f.name[0] != ".")
         return []
 

@@ -12,7 +12,7 @@ from assistant.config import LaneName
 from assistant.models.protocol import Exchange, called_for, estimate, tool_tokens
 from assistant.prompts import matching, paging, skills
 from assistant.prompts.contract import CONTRACT
-from assistant.prompts.personas import Persona
+from capabilities.text import some
 from capabilities.wire import ToolSpec
 
 FINDER = "job_tools"
@@ -32,7 +32,8 @@ class Offer:
     window: int
     small: bool
     lane: LaneName
-    persona: Persona | None
+    # Those that the persona or the parent of a sub-job has picked out.
+    named: Sequence[str]
 
     def listed(self, exchanges: Sequence[Exchange]) -> list[ToolSpec]:
         """They take half the window at most, unless the everyday ones alone need more."""
@@ -42,9 +43,10 @@ class Offer:
             return every
         fixed = [tool for tool in self.tools if self._is_everyday(tool)]
         rarer = [tool for tool in self.tools if not self._is_everyday(tool)]
+        fixed = [_pointing(tool, rarer) if tool.name == FINDER else tool for tool in fixed]
         if self.small or _tokens(fixed) > room * 2 // 3:
             fixed = list(map(lean, fixed))
-        wanted = [*((self.persona and self.persona.tools) or ()), skills.TOOL]
+        wanted = [*self.named, skills.TOOL]
         wanted += ["job_delegate", "job_plan"] * (self.lane == "genius")
         return fixed + _needed(rarer, exchanges, wanted, max(room - _tokens(fixed), _LEAST_ROOM))
 
@@ -52,6 +54,13 @@ class Offer:
         if tool.server == "job":
             return not self.small or tool.name in _OWN
         return not tool.traits.cues
+
+
+def _pointing(finder: ToolSpec, rarer: Sequence[ToolSpec]) -> ToolSpec:
+    """A model does not look for the tools of a server that it has never heard of."""
+    servers = [*dict.fromkeys(tool.server for tool in rarer if tool.server != "job")]
+    more = f" There are more for {some(servers, 8)}." * bool(servers)
+    return finder.model_copy(update={"description": finder.description + more})
 
 
 def _tokens(tools: Sequence[ToolSpec]) -> int:

@@ -87,7 +87,8 @@ class Skills:
         """By name, with the broken ones."""
         found: list[Path] = []
         with suppress(OSError):
-            found = sorted(f for f in self.folder.iterdir() if f.name[0] != "." and f.is_dir())
+            visible = (entry for entry in self.folder.iterdir() if entry.name[0] != ".")
+            found = sorted(entry for entry in visible if entry.is_symlink() or entry.is_dir())
         crowded = f"only the first {MAX_SKILLS} skills are used"
         return [
             *map(self._read, found[:MAX_SKILLS]),
@@ -101,7 +102,8 @@ class Skills:
         return privacy.is_local_only(str(path), self._config.current.sources)
 
     def _read(self, given: Path) -> Skill:
-        name, folder = unicodedata.normalize("NFC", encodable(given.name)), given.resolve()
+        name = unicodedata.normalize("NFC", encodable(given.name))
+        folder = Path(os.path.realpath(given))
         try:
             if not (main := _inside(folder, MAIN)):
                 raise ValueError(f"the folder has no {MAIN} of its own")

@@ -152,6 +152,16 @@ def test_an_empty_or_endless_summary_does_no_harm(world):
         assert len(opening) < 1600
 
 
+def test_a_request_that_cannot_fit_is_refused_and_spoils_nothing(world):
+    (first,) = talk(world, facts(0, 1))
+    world.model.play()
+    job = world.owner.ask("word " * 6000, follows=first)
+    assert (job["status"], world.model.requests) == ("failed", [])
+    assert "more than the model can hold" in job["answer"]
+    talk(world, ["And now?"], first)
+    assert known(world.model.requests[-1]) == {0}
+
+
 def next_page(request):
     """Does as the note says."""
     if not (more := last_result(request).get("more")):

@@ -134,6 +134,7 @@ def test_the_mechanic_lane_has_a_short_list_and_the_genius_lane_has_all(world):
     steps = call("job_tools", query="xylophone"), call("job_tools", query="mail_folders")
     _, (first, lost, found, _) = asked(world, "Hello", *steps, call("mail_senders"), model="large")
     assert len(granted & {*names(first)}) < len(granted) / 2
+    assert "memory" in json.dumps(first["tools"][names(first).index("job_tools")])
     assert granted < {*last_result(lost)["names"]}
     assert names(found) == [*names(first), "mail_folders"]
     # One that is granted runs, listed or not.
@@ -273,12 +274,12 @@ def test_a_skill_grants_nothing_and_is_not_the_owners_typing(world, write):
 def test_broken_skills_are_named_and_many_stay_within_their_share(world, write):
     write("skills/Loud/SKILL.md", "---\nname: Loud\ndescription: x\n---\n")
     write("skills/other/SKILL.md", EXPENSES)
-    write("skills/empty/notes.md", "")
+    write("skills/empty/notes.md", "").parent.with_name("loop").symlink_to("loop")
     write("skills/mute/SKILL.md", "---\nname: mute\n---\n")
     for n in range(60):
         write(f"skills/s{n}/SKILL.md", f"---\nname: s{n}\ndescription: {'long ' * 200}\n---\nGo.")
     broken = {s["skill"]: s["problem"] for s in world.owner.api.get("skills") if s["problem"]}
-    assert sorted(broken) == ["Loud", "empty", "mute", "other"]
+    assert sorted(broken) == ["Loud", "empty", "loop", "mute", "other"]
     assert "Not used: its front matter must have `name: other`" in world.owner.run("skills").stdout
     _, (first, second) = asked(world, "Hello", call("job_skill"))
     assert len(first["messages"][1]["content"]) < 1600
