@@ -57,10 +57,6 @@ def _cues(text: str) -> tuple[str, ...]:
             "text": "give me temperatures in Celsius",
             "kind": "preference",
         },
-        "I like window seats. Keep that in mind.": {
-            "text": "I like window seats",
-            "kind": "preference",
-        },
     },
 )
 async def memory_save(
