@@ -1,4 +1,4 @@
-"""The mails, files and events in a tool's result."""
+"""The mails, files, events and memories in a tool's result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from assistant.journal import Journal, blanks
 from capabilities.text import one_line
 
 _CONTENT = ("text", "snippet", "body", "description", "location", "attendees")
+_OURS = ("files", "mail", "calendar", "memory")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def items_in(tool: str, result: Any) -> list[Item]:
     """A third-party tool's fields may mean anything, so only our own servers' count."""
     server = tool.partition("_")[0]
     found = (_item(server, each) for each in _objects(result))
-    return [item for item in found if item] if server in ("files", "mail", "calendar") else []
+    return [item for item in found if item] if server in _OURS else []
 
 
 def _objects(result: Any) -> Iterator[dict[str, Any]]:
@@ -48,6 +49,8 @@ def _item(server: str, fields: dict[str, Any]) -> Item | None:
     id = str(fields.get("id", ""))
     if server == "files" and (path := fields.get("path")):
         return Item("file", path, path, PurePath(path).name, text)
+    if server == "memory":
+        return _remembered(fields, id, text)
     sender = fields.get("sender") or ", ".join(fields.get("people", ()))
     who = f" {'from' if 'sender' in fields else 'with'} {one_line(sender, 80)}" * bool(sender)
     if server == "mail" and "subject" in fields:
@@ -63,6 +66,15 @@ def _item(server: str, fields: dict[str, Any]) -> Item | None:
         kind = "event" if "start" in fields else "todo"
         return Item(kind, id, name, fields["title"], f"{fields['title']}\n{text}\n{when[11:]}")
     return None
+
+
+def _remembered(fields: dict[str, Any], id: str, text: str) -> Item | None:
+    """A third-party server may have the memory's name, so the hit must look like ours."""
+    if not {"id", "kind", "text", "date", "source", "trusted"} <= fields.keys():
+        return None
+    if fields["kind"] == "conversation":
+        return Item("conversation", id, f"{id}, {str(fields['date'])[:10]}", id, text)
+    return Item("memory", id, f"“{one_line(text, 80)}” ({id})", id, text)
 
 
 def resolved(journal: Journal, citation: dict[str, Any]) -> dict[str, Any]:

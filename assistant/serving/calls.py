@@ -21,6 +21,10 @@ from capabilities.grants import Caller
 MAX_WAITING = 100
 # For this long, a retry gets an outcome that its client has not heard, and proposes nothing.
 _UNHEARD = timedelta(days=1)
+_EARLIER = (
+    "This is the outcome of your earlier call with the same arguments, and nothing was done anew. "
+    "To ask for it once more, call again."
+)
 
 
 class Calls:
@@ -79,7 +83,8 @@ class Calls:
             self._journal.events.listeners.remove(hear)
         return self.latest(entry)
 
-    def tell(self, entry: Entry) -> Result:
+    def tell(self, entry: Entry, *, earlier: bool = False) -> Result:
+        """`earlier` if it had ended before the call that now hears of it."""
         if entry.status in OPEN:
             return Result(status="waiting", change=entry.id, words=entry.status)
         result = Result.of_change(entry)
@@ -87,6 +92,9 @@ class Calls:
             text = f"{entry.state}. You no longer have the grant to hear more of it."
             bare = {"status": entry.status, "receipt": text}
             result = Result(status="ok", result=bare, change=entry.id, words=text)
+        if earlier and (said := result.result):
+            said = said | {"receipt": f"{_EARLIER} {said['receipt']}"}
+            result = result.model_copy(update={"result": said})
         if not self._journal.events.reported(entry.id):
             self._gate.record(result, entry.tool, None, None, caller=entry.caller)
         return result

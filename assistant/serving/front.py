@@ -20,6 +20,7 @@ from assistant.gate.calls import Result
 from assistant.journal.changes import Entry
 from assistant.journal.events import Event
 from assistant.serving import asking, extras, shapes
+from capabilities.changes import OPEN
 from capabilities.clients import caller_for
 from capabilities.errors import EquerryError
 from capabilities.wire import ToolSpec
@@ -193,6 +194,8 @@ class Front:
                 found, ours = await calls.propose(self._caller, tool, arguments)
             if isinstance(found, Result):
                 return found
+            if not ours and found.status not in OPEN:
+                return calls.tell(found, earlier=True)
             entry = found
         # A yes is for the change that was shown, and not for one that has replaced it.
         if entry.id == params.request_state and self._question(context, entry):

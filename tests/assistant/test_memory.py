@@ -341,3 +341,14 @@ def test_a_new_home_has_a_memory_and_no_file_or_process_for_it(owner):
     assert owner.read("memory_search", query="anything")["hits"] == []
     assert owner.api.get("status")["servers"] == []
     assert not (owner.home.data / "servers/memory").exists()
+
+
+def test_an_answer_cites_the_memory_or_the_conversation_that_it_draws_on(scene):
+    id = scene.owner.api.post("memory", text="My locker code is 4471")["id"]
+    first = ask(scene, "The boiler was serviced on 12 March")["job"]
+    for query, answer, cited in (
+        ("locker", "It is 4471.", ("memory", id)),
+        ("boiler", "It was serviced on 12 March.", ("conversation", first)),
+    ):
+        job = ask(scene, "Look.", call("memory_search", query=query), answer)
+        assert [(each["kind"], each["id"]) for each in job["citations"]] == [cited]

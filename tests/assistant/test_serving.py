@@ -196,8 +196,9 @@ def test_an_unanswered_call_says_so_and_a_retry_joins_it_across_a_restart(owner)
         (origin,) = owner.waiting()["origins"]
         assert (origin["kind"], origin["warned"]) == ("header", True)
         owner.approve(id)
-        assert desk.call("mail_send", **mail)["status"] == "done"
-        assert desk.call("change_outcome", change=id)["status"] == "done"
+        heard, plain = desk.call("mail_send", **mail), desk.call("change_outcome", change=id)
+        assert (heard["status"], plain["status"]) == ("done", "done")
+        assert ["your earlier call" in each["receipt"] for each in (heard, plain)] == [True, False]
         assert len(owner.post.received) == 1
         # It has heard the outcome, so this is a second mail.
         again = desk.call("mail_send", **mail)["change"]
