@@ -33,7 +33,12 @@ def release(journal: Journal, job: Job, name: str, model: ModelConfig, prompt: P
             "a remote model. Use a local model, or start a new conversation.",
         )
     jobs = [*prompt.jobs, job.id]
-    sources = {source for id in jobs for source in journal.jobs.sources(id)}
+    # Only what is new is looked through, or work over many items would slow with each.
+    last = journal.events.last_request(job.id)
+    after, known = 0, []
+    if last and last.body.get("jobs") == jobs:
+        after, known = last.seq or 0, last.body["sources"]
+    sources = {*known, *(source for id in jobs for source in journal.jobs.sources(id, after))}
     # The items follow from the jobs' own events. Named here, they would outlive `forget`.
     said = {
         "model": name,

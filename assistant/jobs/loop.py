@@ -71,12 +71,12 @@ class Loop:
         if last and not last.turn.calls:
             return last.turn.text + "\n\n(The answer was cut off.)" * last.turn.cut_off
         if last and len(last.results) < len(last.turn.calls):
-            planning.require_plan(self.journal, thread, last.turn)
             answered = {result.call.id for result in last.results}
             # The results go to whichever model made the calls, and that may be the fallback.
             asker = replace(thread, remote=thread.remote or remote)
             calling = Calling(self.gate, self.thinker, self.prompts, self._advance, asker)
-            await calling.run([call for call in last.turn.calls if call.id not in answered])
+            due = [call for call in last.turn.calls if call.id not in answered]
+            await calling.run(planning.require_plan(self.journal, thread, last.turn, due))
         elif repeats.circling(exchange):
             tool = exchange.steps[-1].results[0].call.tool[:100]
             raise Stuck(thread.job, f"Stopped, as the model kept repeating {tool} to no effect.")

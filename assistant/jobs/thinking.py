@@ -108,6 +108,8 @@ class Thinker:
         model, price = config.models[thread.model], config.price(thread.model)
         provider = await self.providers.get(model, self.vault.secret(thread.model))
         self._has_read_local_only(thread)
+        # Again, as a summary or another job may have taken the day's last step meanwhile.
+        self.budget.require_step(job, own=own)
         wanted, heard = prompt.max_tokens or MAX_REPLY_TOKENS, list[str]()
         with self.budget.reserving(job, thread.model, prompt.tokens(), wanted) as most:
             with self.journal.transaction():

@@ -187,6 +187,11 @@ class Events:
         """Those that record a request to a remote model."""
         return self._where("type = 'model_request'", after=after, limit=limit)
 
+    def last_request(self, job: str) -> Event | None:
+        clause = """seq = (SELECT seq FROM events WHERE job = :job AND type = 'model_request'
+            ORDER BY seq DESC LIMIT 1)"""
+        return next(iter(self._where(clause, job=job, after=0, limit=1)), None)
+
     def read_by(self, client: str, most: int) -> list[Event]:
         """The latest results that an outside client got, among the last 5,000 events."""
         clause = "type = 'tool_result' AND json_extract(body, '$.client') = :client"

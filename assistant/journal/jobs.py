@@ -145,14 +145,14 @@ class Jobs:
                         [name.rstrip("/") + "/"],
                     )
 
-    def sources(self, id: str) -> set[str]:
-        """Those that a job's results and changes drew on."""
+    def sources(self, id: str, after: int = 0) -> set[str]:
+        """Those that a job's changes, and its results `after` an event, drew on."""
         sql = """SELECT source.value FROM events JOIN contents USING (seq),
-            json_each(body, '$.sources') AS source WHERE job = :id AND
+            json_each(body, '$.sources') AS source WHERE job = :id AND seq > :after AND
             events.type IN ('tool_result', 'preferences')
             UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
             json_each(part.value, '$.sources') AS source WHERE job = :id"""
-        return {source for (source,) in self._db.execute(sql, {"id": id})}
+        return {source for (source,) in self._db.execute(sql, {"id": id, "after": after})}
 
     def labels(self, conversation: str) -> dict[str, bool]:
         sql = "SELECT source, local_only FROM labels WHERE conversation = ?"

@@ -59,9 +59,9 @@ class Anthropic:
                 max_tokens=prompt.max_tokens,
             ) as stream:
                 async for event in stream:
-                    if event.type == "text":
-                        on_text(event.text)
-                    elif event.type == "content_block_delta":
+                    # Also with no text, as a reply that has begun is paid for.
+                    on_text(event.text if event.type == "text" else "")
+                    if event.type == "content_block_delta":
                         pieces = event.delta.to_dict().items()
                         characters += sum(len(str(v)) for k, v in pieces if k not in _UNCOUNTED) + 1
                     if endless := overlong(characters, prompt.max_tokens):

@@ -129,3 +129,26 @@ def test_a_task_that_makes_no_sense_goes_back_with_a_hint(owner):
     results = [json.loads(each["content"]) for each in owner.model.requests[1]["messages"][-5:]]
     hints = ["no archive", "do=classify", "destination", "path", "'mail', 'files' or 'parts'"]
     assert all(map(str.__contains__, (each["error"]["message"] for each in results), hints))
+
+
+def test_wide_characters_fit_the_window_and_a_merge_that_says_nothing_loses_nothing(owner):
+    (owner.notes / "long.md").write_text("".join(f"第{n}行很短。\n" for n in range(2000)))
+
+    def respond(request):
+        if "tools" in request:
+            return repeat(request)
+        return "" if "(notes)" in asked(request) else "A part."
+
+    task = {"over": "parts", "do": "summarise", "task": "The gist", "path": "long.md"}
+    owner.model.play(call("job_each", **task), *[respond] * 20)
+    answer = owner.ask("Condense it")["answer"]
+    parts = [asked(request) for request in owner.model.requests[1:-2]]
+    assert re.findall(r"第(\d+)行", "".join(parts)) == list(map(str, range(2000)))
+    assert answer.count("A part.") == len(parts)
+
+
+def test_a_day_that_is_shorter_than_a_job_still_reads_items(owner):
+    spent = owner.api.get("budget")["lanes"][0]["today"]["seconds"]
+    owner.set(f"seconds = 100_000\nday_seconds = {spent * 2 + 100}")
+    owner.model.play(call("job_each", over="mail", do="classify", task="?"), *[sale] * 6, "So.")
+    assert owner.ask("Sort my mail")["answer"] == "So.\n\nRead 6 of 6 mails."

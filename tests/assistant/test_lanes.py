@@ -109,6 +109,8 @@ def test_a_genius_job_has_a_plan_on_record_before_its_first_call(owner):
     kinds = [event["type"] for event in job["events"]]
     assert kinds.index("plan") < kinds.index("tool_call")
     assert job["plan"] == ["I will look.", "Call files_list"]
+    owner.near.play(Reply(calls=[("job_plan", {"steps": []}), ("files_list", {})]), "Done.")
+    assert owner.ask("Look", lane="genius")["plan"] == ["Call files_list"]
 
 
 def test_the_model_sees_its_budget_and_can_give_up(owner):
@@ -130,6 +132,8 @@ def test_a_question_waits_across_a_restart_and_its_reply_counts_as_typed(owner, 
     printed = owner.run("ask", "Send a greeting").stdout
     assert ("│ To eve@else.test?" in printed, "\x1b" in printed) == (True, False)
     id = owner.api.get("jobs", limit=1)[0]["job"]
+    shown = owner.run("show", id).stdout
+    assert ("│ To eve@else.test?" in shown, f"equerry reply {id}" in shown) == (True, True)
     assert "not waiting for a model" in owner.fails("retry", id)
     owner.kill_daemon()
     job = owner.json("reply", id, "No, to ann@a.test")
@@ -210,7 +214,9 @@ def test_anthropic_is_asked_to_cache_and_is_paid_for_that(owner):
         cached = {"cache_creation_input_tokens": 400, "cache_read_input_tokens": 1000}
         model.play(call("files_list"), Reply("Done.", usage=cached))
         job = owner.ask("Look", model="claude")
-    first, second = model.requests
+        first, second = model.requests
+        model.play(Reply(calls=[("files_list", {})], end="dropped"), "Done.")
+        assert owner.ask("Look", model="claude")["cost"] > 0.5
     assert (first["system"], first["tools"]) == (second["system"], second["tools"])
     for blocks in (second["system"], second["messages"][-1]["content"]):
         assert blocks[-1]["cache_control"] == {"type": "ephemeral"}

@@ -299,7 +299,8 @@ def test_what_lies_in_a_local_only_folder_stays_there(world, write):
     _, requests = asked(world, "Hello", call("job_skill", name="expense-claims"), model="far")
     assert "receipt" not in json.dumps(requests)
     local, _ = asked(world, "Do my expense claims")
-    for how in ({"persona": "clerk"}, {"follows": local["job"]}):
+    listed, _ = asked(world, "Hello", call("job_skill"))
+    for how in ({"persona": "clerk"}, {"follows": local["job"]}, {"follows": listed["job"]}):
         job, requests = asked(world, "Hello", model="far", **how)
         assert (job["status"], "local-only" in job["answer"], requests) == ("failed", True, [])
     owner.api.post("remove", names=[str(private.parent)])

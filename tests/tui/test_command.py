@@ -116,7 +116,8 @@ def test_approve_shows_an_inert_preview_and_needs_a_yes(owner):
 def test_on_a_terminal_ask_streams_and_prompts(owner, model):
     notes = owner.folder("notes", "--write")
     owner.add_model(model)
-    model.play(*(call("files_write", path="a.md", text=text) for text in "12"), "All written.")
+    writes = (call("files_write", path="a.md", text=text) for text in "12")
+    model.play(call("job_each", over="files", do="extract", task="Any?"), *writes, "All written.")
     keyboard, terminal = pty.openpty()
     screen = ""
 
@@ -136,3 +137,4 @@ def test_on_a_terminal_ask_streams_and_prompts(owner, model):
         after("written.")
     assert (process.returncode, (notes / "a.md").read_text()) == (0, "2")
     assert ("→ files_write" in screen, "Reason: Use 2" in screen) == (True, True)
+    assert "Read 0 of 0 files." in screen

@@ -85,7 +85,8 @@ def show(id: str) -> None:
     receipt = trace.receipt_lines(job.get("receipt", ""))
     found = findings.lines(job, most=None)
     mark = [findings.mark_line(job)] if job["rating"] else []
-    output.answer(job, heading, *steps, *filter(None, [job["answer"]]), *found, *receipt, *mark)
+    said = watch.question(job, shown=False) or filter(None, [job["answer"]])
+    output.answer(job, heading, *steps, *said, *found, *receipt, *mark)
 
 
 @click.command()

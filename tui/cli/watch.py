@@ -83,7 +83,18 @@ class _Printer:
             output.say(*[event["text"]] * (not self._outcomes.repeated_by(event["text"])))
         if line := trace.line_for(event):
             output.say(line)
+        if event["type"] == "items_read":
+            # Code adds this to the answer, which is not printed again.
+            output.say(Line(event["text"], "quiet"))
         output.say(*self._outcomes.receipt_after(event))
+
+
+def question(job: dict[str, Any], *, shown: bool) -> list[Line]:
+    """What the job's model is asking, if anything, and how to reply."""
+    if not job["waits"] or job["waits"]["kind"] == "model":
+        return []
+    advice = Line(f"Answer with `equerry reply {job['job']} TEXT`.")
+    return [*trace.question_lines(job["waits"]) * (not shown), advice]
 
 
 def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = None) -> None:
@@ -104,9 +115,7 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
             lines += [Line(f"Waiting: {one_line(change['summary'])}", "heed"), advice]
         elif not shown:
             lines.append(trace.outcome_line(change))
-    if job["waits"] and job["waits"]["kind"] != "model":
-        lines += trace.question_lines(job["waits"]) * (not shown)
-        lines.append(f"Answer with `equerry reply {job['job']} TEXT`.")
+    lines += question(job, shown=shown)
     if not shown and job.get("receipt") == NOTHING_CHANGED:
         lines += trace.receipt_lines(NOTHING_CHANGED)
     output.answer(job, *lines)

@@ -87,8 +87,8 @@ async def job_each(
     listing = desk.noted("items_listed")[0].body
     found, total = [Item(*each) for each in listing["items"]], listing["total"]
     done = [Finding(**event.body["finding"]) for event in desk.noted("item_done")]
-    ends = time.monotonic() + _SLICE_SECONDS
-    while len(done) < len(found) and not desk.noted("items_read") and _has_room(desk):
+    tallied, ends = desk.noted("items_read"), time.monotonic() + _SLICE_SECONDS
+    while len(done) < len(found) and not tallied and _has_room(desk):
         if time.monotonic() > ends:
             return None
         try:
@@ -98,7 +98,7 @@ async def job_each(
         desk.note("item_done", finding=done[-1]._asdict())
         desk.journal.events.progress(f"Reading {_NOUNS[over]}", len(done), len(found), _NOUNS[over])
     tally = merging.tally(done, total, _NOUNS[over])
-    if not desk.noted("items_read"):
+    if not tallied:
         desk.note("items_read", text=tally)
     return await merging.merged(desk, work, done, tally, listing["length"])
 
@@ -123,7 +123,9 @@ def _has_room(desk: Desk) -> bool:
     config, job = desk.config.current, desk.thread.job
     lane, left = config.lane(job.lane), desk.thinker.budget.left(job)
     free = config.price(desk.thread.model) == FREE
-    return left.seconds > lane.seconds * _KEPT and (free or left.cost >= lane.cost * _KEPT)
+    # A day may be given less than one job.
+    seconds, cost = min(lane.seconds, lane.daily.seconds), min(lane.cost, lane.daily.cost)
+    return left.seconds > seconds * _KEPT and (free or left.cost >= cost * _KEPT)
 
 
 async def _examine(desk: Desk, work: Task, item: Item, number: int, length: int) -> Finding:

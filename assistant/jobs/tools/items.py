@@ -56,7 +56,9 @@ async def parts(desk: Desk, path: str, length: int, most: int) -> tuple[list[Ite
     return found[:most], len(found)
 
 
-def piece(text: str, length: int) -> str:
+def piece(text: str, size: int) -> str:
+    """Its start, in `size` bytes, as tokens are estimated from those."""
+    length = len(text[:size].encode(errors="replace")[:size].decode(errors="ignore"))
     if len(text) <= length:
         return text
     ends = (text.rfind(mark, length // 2, length) + len(mark) for mark in ("\n\n", "\n", ". ", " "))

@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from assistant.jobs.budget import Exhausted
+from assistant.jobs.tools.items import piece
 from assistant.jobs.tools.table import Desk, Told
+from assistant.models.failures import Failure
 from capabilities.errors import EquerryError
 from capabilities.text import one_line
 
@@ -119,15 +121,25 @@ def _folder(task: Task) -> str:
 
 
 async def _boiled_down(desk: Desk, task: Task, notes: list[str], length: int) -> list[str]:
-    """In rounds, each of which merges as many notes as fit, and at least two."""
+    """In rounds, each of which merges as many notes as fit, and at least two. If the model
+    refuses or says nothing, the notes stay as they are."""
     while notes[1:]:
         groups: list[list[str]] = [[]]
-        for note in (note[: length // 2] for note in notes):
-            if groups[-1][1:] and sum(map(len, groups[-1])) + len(note) > length:
+        for note in (piece(note, length // 2) for note in notes):
+            size = len("".join([*groups[-1], note]).encode(errors="replace"))
+            if groups[-1][1:] and size > length:
                 groups.append([])
             groups[-1].append(note)
         asked = (task.question("notes", "\n".join(group)) for group in groups)
-        notes = [
-            await desk.thinker.aside(desk.thread, "merge", _MERGER, a, most=800) for a in asked
-        ]
+        try:
+            fewer = [
+                await desk.thinker.aside(desk.thread, "merge", _MERGER, a, most=800) for a in asked
+            ]
+        except Failure as failure:
+            if failure.passing:
+                raise
+            break
+        if not all(fewer):
+            break
+        notes = fewer
     return notes

@@ -7,7 +7,7 @@ from assistant.jobs.budget import Stuck
 from assistant.jobs.thread import Thread
 from assistant.jobs.tools.table import Desk, Told, job_tool
 from assistant.journal import Journal
-from assistant.models.protocol import Exchange, Turn
+from assistant.models.protocol import Exchange, ToolCall, Turn
 from capabilities.text import one_line
 from mcp_servers.kit.tools import Strings, about
 
@@ -45,15 +45,20 @@ def instructed(thread: Thread, exchange: Exchange) -> Exchange:
     return replace(exchange, goal=exchange.goal + _PLAN_FIRST * _must_plan(thread))
 
 
-def require_plan(journal: Journal, thread: Thread, turn: Turn) -> None:
+def require_plan(
+    journal: Journal, thread: Thread, turn: Turn, due: list[ToolCall]
+) -> list[ToolCall]:
     """A genius job has a plan on record before any call runs. If its model gave none, the words
-    and the calls of its first turn stand for one."""
+    and the calls of its first turn stand for one. Gives those that are due and may run now."""
     if not _must_plan(thread) or journal.events.of_types(thread.job.id, "plan"):
-        return
-    if turn.calls[0].tool != job_plan.__name__:
-        steps = [*turn.text.splitlines(), *(f"Call {call.tool}" for call in turn.calls)]
-        said = [one_line(step, 300) for step in steps if step.strip()][:_MAX_STEPS]
-        journal.events.record("plan", {"steps": said, "implied": True}, job=thread.job.id)
+        return due
+    if due[0].tool == job_plan.__name__:
+        # It may be refused.
+        return due[:1]
+    steps = [*turn.text.splitlines(), *(f"Call {call.tool}" for call in due)]
+    said = [one_line(step, 300) for step in steps if step.strip()][:_MAX_STEPS]
+    journal.events.record("plan", {"steps": said, "implied": True}, job=thread.job.id)
+    return due
 
 
 def _must_plan(thread: Thread) -> bool:

@@ -69,6 +69,10 @@ async def job_skill(
     """Load the instructions of one of the owner's skills, or a file that belongs to it."""
     shelf = skills.Skills(desk.config)
     usable = {skill.name: skill for skill in shelf.usable(remote=desk.thread.remote)}
+    if name not in usable:
+        # Either result names them all, and stays in the conversation.
+        for each in (each for each in usable.values() if each.local_only):
+            skills.label(desk.journal, desk.thread.job, each.path_of(skills.MAIN), local_only=True)
     if not name:
         lines = [f"{skill.name}: {skill.description}" for skill in usable.values()]
         return Told(f"The skills: {some(list(usable)) or 'none'}.", {"skills": lines})
