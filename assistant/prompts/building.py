@@ -74,6 +74,8 @@ class Prompts:
             jobs = [] if thread.id else transcript.remembered(self.journal, thread.job)
             past = transcript.earlier(self.journal, jobs, self.config.current.zone, thread.model)
             return replace(prompt, exchanges=[*past, exchange], jobs=[job.id for job in jobs])
+        for listed in (each for each in shelf if each.local_only):
+            skills.label(self.journal, thread.job, listed.path_of(skills.MAIN), local_only=True)
         # In bytes, so a twelfth and a twentieth of the window.
         standing = _joined(
             persona.text(model.window // 4) if persona else "",

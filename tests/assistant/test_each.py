@@ -152,3 +152,12 @@ def test_a_day_that_is_shorter_than_a_job_still_reads_items(owner):
     owner.set(f"seconds = 100_000\nday_seconds = {spent * 2 + 100}")
     owner.model.play(call("job_each", over="mail", do="classify", task="?"), *[sale] * 6, "So.")
     assert owner.ask("Sort my mail")["answer"] == "So.\n\nRead 6 of 6 mails."
+
+
+def test_an_action_that_has_no_grant_is_refused_before_anything_is_read(owner):
+    owner.api.post("grants", client="assistant", server="mail")
+    task = {"over": "mail", "do": "classify", "task": "Junk?", "action": "trash"}
+    owner.model.play(call("job_each", **task), lambda r: last_result(r)["error"]["message"])
+    answer = owner.ask("Clear out the junk")["answer"]
+    owner.api.post("grants", client="assistant", server="mail", write=True)
+    assert answer == "There is no grant for mail_trash. Leave out action."

@@ -12,6 +12,7 @@ from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.failures import Failure
 from capabilities.errors import EquerryError
+from capabilities.grants import Caller
 from capabilities.prices import FREE
 from mcp_servers.kit.tools import Strings, about
 
@@ -79,6 +80,9 @@ async def job_each(
     work = Task(over, do, task, tuple(labels or ("yes", "no")), action, destination)
     work.check()
     if not desk.noted("items_listed"):
+        granted = await desk.gate.tools(Caller(remote=desk.thread.remote))
+        if work.tool not in (None, *(tool.name for tool in granted)):
+            raise EquerryError("denied", f"There is no grant for {work.tool}. Leave out action.")
         criteria: dict[str, Any] = {"query": query, "folder": path, "sender": sender}
         criteria |= {"unread": unread}
         if over != "mail":

@@ -56,6 +56,11 @@ class Task(NamedTuple):
         raise EquerryError("invalid_argument", fault)
 
     @property
+    def tool(self) -> str | None:
+        """The one that its action takes."""
+        return _CHANGES[self.over, self.action][0] if self.action else None
+
+    @property
     def instructions(self) -> str:
         how = {
             "classify": f"Reply with just one of: {', '.join(self.labels)}.",
