@@ -140,6 +140,8 @@ class Example(Record):
     then: str | None = None
     # Set if the arguments are those of another tool, which has to find this one its target.
     first: str | None = None
+    # With `first`: this tool's own arguments then, other than that target.
+    next: dict[str, Any] = {}
 
 
 class Traits(Record):

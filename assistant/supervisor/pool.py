@@ -101,4 +101,5 @@ def _fingerprint(server: str) -> str:
     """Differs after an upgrade, which may have changed the tools."""
     root = Path(mcp_servers.__file__).parent
     code = sorted(file for folder in (server, "kit") for file in (root / folder).rglob("*.py"))
+    code += (root / server).glob("*.toml")
     return hashlib.sha256(b"".join(file.read_bytes() for file in code)).hexdigest()[:16]

@@ -27,7 +27,6 @@ toolbox = Toolbox()
     "Make a folder",
     only_adds=True,
     cues=("new folder", "a folder", "a directory", "mkdir"),
-    examples={"Make a folder called Taxes.": {"path": "Taxes"}},
 )
 def files_mkdir(
     files: Files, call: Call, path: Annotated[str, about("A path, or a name for the folder")]
@@ -42,13 +41,7 @@ def files_mkdir(
     return plans.as_change(files, call.scope, f"Make the folder {target}", steps)
 
 
-@toolbox.tool(
-    "change",
-    "Copy",
-    only_adds=True,
-    cues=("copy", "duplicate"),
-    examples={"Copy cv.pdf to jobs/.": {"sources": ["cv.pdf"], "destination": "jobs/"}},
-)
+@toolbox.tool("change", "Copy", only_adds=True, cues=("copy", "duplicate"))
 def files_copy(
     files: Files, call: Call, sources: moving.FilePaths, destination: moving.Destination
 ) -> Change:

@@ -21,13 +21,7 @@ _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 toolbox = Toolbox()
 
 
-@toolbox.tool(
-    "change",
-    "Write a file",
-    examples={
-        "Save a note gifts.md: a kite for Ada": {"path": "gifts.md", "text": "A kite for Ada"}
-    },
-)
+@toolbox.tool("change", "Write a file")
 def files_write(
     files: Files,
     call: Call,
@@ -83,7 +77,6 @@ def files_edit(
     "Append to a file",
     only_adds=True,
     cues=("append", "a line", "bottom of", "the end of", "to my list", "to the list"),
-    examples={"Append milk to shopping.txt.": {"path": "shopping.txt", "text": "milk"}},
 )
 def files_append(
     files: Files,

@@ -40,13 +40,7 @@ toolbox = Toolbox()
 Size = Annotated[str | None, about("Bytes, or like 5 MB", max_length=40)]
 
 
-@toolbox.tool(
-    "read",
-    "List files",
-    untrusted=("entries",),
-    self_explaining=True,
-    examples={"List my PDF files.": {"pattern": "*.pdf"}},
-)
+@toolbox.tool("read", "List files", untrusted=("entries",), self_explaining=True)
 def files_list(
     files: Files,
     call: Call,

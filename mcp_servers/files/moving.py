@@ -35,9 +35,6 @@ def files_move(files: Files, call: Call, sources: FilePaths, destination: Destin
     "change",
     "Rename many",
     cues=("rename all", "rename every", "rename each", "dated folder", "by month", "by year"),
-    examples={
-        "Sort the scans into dated folders.": {"sources": ["scans/*"], "to": ["{year}/{name}"]}
-    },
 )
 def files_rename(
     files: Files,

@@ -24,16 +24,7 @@ _LINE_CHARACTERS = 300
 toolbox = Toolbox()
 
 
-@toolbox.tool(
-    "read",
-    "Search files",
-    untrusted=("hits",),
-    examples={
-        "When does my passport expire?": {"query": "passport expire"},
-        "Tell me the code for the garage.": {"query": "garage code"},
-        "How much did the sofa cost?": {"query": "sofa cost"},
-    },
-)
+@toolbox.tool("read", "Search files", untrusted=("hits",))
 def files_search(
     files: Files,
     call: Call,
@@ -100,7 +91,6 @@ def _shown(hit: Hit, query: str, by_meaning: bool) -> FileHit:
     untrusted=("hits",),
     self_explaining=True,
     cues=("grep", "regex", "regular expression", "exact text", "exact phrase", "every line"),
-    examples={"Find the exact text PO-1182.": {"pattern": "PO-1182"}},
 )
 def files_grep(
     files: Files,

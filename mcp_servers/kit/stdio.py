@@ -8,6 +8,7 @@ import os
 import signal
 import stat
 import sys
+import tomllib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -30,7 +31,12 @@ from mcp_servers.kit.transport import over_stdio
 log = logging.getLogger(__name__)
 
 
-def serve(name: str, build: Callable[[wire.Setup], Server], *toolboxes: Toolbox) -> None:
+def serve(
+    name: str,
+    build: Callable[[wire.Setup], Server],
+    *toolboxes: Toolbox,
+    examples: Path | None = None,
+) -> None:
     """Run a server until its standard input ends or the daemon dies."""
     if {stat.S_IFMT(os.fstat(each).st_mode) for each in (0, 1)} - {stat.S_IFIFO, stat.S_IFSOCK}:
         sys.exit(f"{name} is an MCP server, which Equerry starts. See `equerry add server --help`.")
@@ -38,6 +44,8 @@ def serve(name: str, build: Callable[[wire.Setup], Server], *toolboxes: Toolbox)
     signal.signal(signal.SIGTERM, lambda *_: lifeline.leave())
     logging.basicConfig(stream=sys.stderr, format=f"%(asctime)s {name} %(levelname)s %(message)s")
     tools = {tool.name: tool for box in toolboxes for tool in box.tools}
+    for tool, shown in tomllib.loads(examples.read_text("utf-8") if examples else "").items():
+        tools[tool].learn(shown)
     asyncio.run(_Endpoint(name, build, tools).run())
 
 

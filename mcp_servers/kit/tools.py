@@ -73,6 +73,16 @@ class Tool:
         }
         self._arguments = create_model(self.name, __config__=self._ARGUMENTS, **fields)
 
+    def learn(self, examples: Mapping[str, dict[str, Any]]) -> None:
+        """Add examples, in the form that `Toolbox.tool` takes."""
+        shown = list(self.traits.examples)
+        for request, given in examples.items():
+            order = {name: given[name] for name in ("first", "then", "next") if name in given}
+            arguments = {name: value for name, value in given.items() if name not in order}
+            order |= {"then": self.name} if "first" in order else {}
+            shown.append(Example(request=request, arguments=arguments, **order))
+        self.traits = self.traits.model_copy(update={"examples": tuple(shown)})
+
     def parameters(self) -> dict[str, Any]:
         """A flat JSON schema: some model clients silently drop `anyOf`."""
         schema: dict[str, Any] = self._arguments.model_json_schema()
@@ -122,16 +132,12 @@ class Toolbox:
         **traits: Any,
     ) -> Callable[[Handler], Handler]:
         """`examples` maps a request to its arguments, and to any next tool under `then`. With
-        `first`, they are those of the tool so named, and this one is next."""
+        `first`, they are those of the tool so named, and this one's own are under `next`."""
 
         def register(handler: Handler) -> Handler:
-            shown = []
-            for request, given in (examples or {}).items():
-                first = given.pop("first", None)
-                then = handler.__name__ if first else given.pop("then", None)
-                shown.append(Example(request=request, arguments=given, then=then, first=first))
-            all_traits = Traits(access=access, examples=tuple(shown), **traits)
-            self.tools.append(Tool(handler, title, all_traits, self._given))
+            tool = Tool(handler, title, Traits(access=access, **traits), self._given)
+            tool.learn(examples or {})
+            self.tools.append(tool)
             return handler
 
         return register

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from mcp_servers.kit.stdio import serve
 from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import (
@@ -23,5 +25,6 @@ _TOOLS = (
     unsubscribing,
     voice,
 )
+_EXAMPLES = Path(__file__).with_name("examples.toml")
 
-serve("mail", MailServer, *(module.toolbox for module in _TOOLS))
+serve("mail", MailServer, *(module.toolbox for module in _TOOLS), examples=_EXAMPLES)

@@ -12,7 +12,7 @@ import psutil
 
 from assistant.config import ModelConfig
 from assistant.models.embedded import room
-from assistant.models.planner import Planner, menu
+from assistant.models.planner import Planner, lesson
 from assistant.models.protocol import Completion, OnProgress, OnText, Prompt, Turn
 from assistant.supervisor.process import child_environment
 from capabilities.errors import EquerryError
@@ -69,7 +69,7 @@ class Embedded:
             MAX_GROWTH_BYTES * 0.8
         ):
             self._dismiss()
-            self._renewing = asyncio.create_task(self._warm(menu.lesson(prompt.tools)[:-1]))
+            self._renewing = asyncio.create_task(self._warm(lesson.prefix(prompt.tools)[:-1]))
         return turn
 
     async def _warm(self, opening: list[dict[str, str]]) -> None:

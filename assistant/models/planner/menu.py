@@ -1,147 +1,121 @@
-"""What a small model may say next: the JSON schema of one call, and the text that teaches it."""
+"""What a small model may say next: the JSON schema of one call."""
 
-import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from assistant.models.protocol import Exchange
+from assistant.models.planner import lesson, wording
+from assistant.models.planner.choices import Choices
 from capabilities.wire import ToolSpec
 from mcp_servers.kit import dates, words
 
-ANSWER = "answer"
-
-_INSTRUCTIONS = """You are the owner's assistant. You know nothing about their documents, mail or \
-calendar until you use a tool. Reply to each request with one tool call in JSON. Copy names and \
-dates from the request. If it needs a second tool, name that in "then"."""
-_SMALL_TALK = "Thanks, that's all."
-_MAX_CHOICES = 40
+_OF_FILES = re.compile(r"\b(?:file|folder|director|note|doc|list|it\b|that\b|them\b)", re.I)
 _KINDS = ("string", "integer", "number", "boolean", "array", "object")
+_LONG_TEXTS = ("body", "text", "old", "new", "command", "code")
 
 
-def offered(tool: ToolSpec) -> dict[str, Any]:
-    """The parameters worth a small model's attention: required, or shown in an example."""
-    own = (example for example in tool.traits.examples if not example.first)
-    shown = {name for example in own for name in example.arguments}
-    wanted = {*shown, *tool.traits.teaches, *tool.parameters.get("required", ())}
-    return {name: spec for name, spec in tool.parameters["properties"].items() if name in wanted}
-
-
-def as_json(tool: str, arguments: dict[str, Any], then: str | None) -> str:
-    following = {"then": then} if then else {}
-    return json.dumps({"tool": tool, **arguments, **following}, ensure_ascii=False)
-
-
-def lesson(tools: Sequence[ToolSpec]) -> list[dict[str, str]]:
-    """The same for every request, so that the engine works through it only once. Rarer tools
-    follow it."""
-    rarer = [tool for tool in tools if tool.traits.cues]
-    messages = _taught([tool for tool in tools if not tool.traits.cues])
-    if rarer:
-        lines = "\n".join(["You also have these tools:", *map(_described, rarer)])
-        messages += _turns([(lines, json.dumps({"tool": ANSWER}))])
-        messages += _turns(
-            (example.request, as_json(example.first or tool.name, example.arguments, example.then))
-            for tool in rarer
-            for example in tool.traits.examples
-        )
-    return messages
-
-
-def _described(tool: ToolSpec) -> str:
-    return f"{tool.name}({', '.join(offered(tool))}): {tool.description}"
-
-
-def _turns(pairs: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
-    return [
-        {"role": role, "content": content}
-        for pair in pairs
-        for role, content in zip(("user", "assistant"), pair, strict=True)
-    ]
-
-
-def _taught(tools: Sequence[ToolSpec]) -> list[dict[str, str]]:
-    lines = list(map(_described, tools))
-    lines.append(f"{ANSWER}: Only for greetings and small talk.")
-    messages = [{"role": "system", "content": "\n".join([_INSTRUCTIONS, *lines])}]
-    names = {None, *(tool.name for tool in tools)}
-    # Interleaved, since a small model leans towards whatever it saw several times in a row.
-    examples = sorted(
-        (
-            ((place + 0.5) / len(tool.traits.examples), order, tool.name, example)
-            for order, tool in enumerate(tools)
-            for place, example in enumerate(tool.traits.examples)
-            if example.then in names
-        ),
-        key=lambda row: row[:2],
-    )
-    pairs = [(_SMALL_TALK, json.dumps({"tool": ANSWER}))]
-    pairs += [(e.request, as_json(name, e.arguments, e.then)) for _, _, name, e in examples]
-    return messages + _turns(pairs)
+def suits(tool: ToolSpec, choices: Choices, goal: str) -> bool:
+    """Whether the request could start with this tool, or with a search for its target."""
+    # A third-party tool may have a parameter under a name that the call itself uses.
+    if lesson.offered(tool).keys() & {"tool", "then"}:
+        return False
+    needs = _needs(tool)
+    if "id" in needs and not (choices["id"] or lesson.finder(tool)):
+        return False
+    if tool.traits.access == "change" and wording.asks_for_a_fact(goal):
+        # A command that only reads is declared a change as well.
+        return tool.traits.self_explaining
+    if not wording.is_english(goal):
+        return True
+    if "path" in needs and not (wording.paths(goal) or _OF_FILES.search(goal)):
+        return False
+    if "date" in needs and not dates.phrases(goal):
+        undated = (e.request for e in tool.traits.examples if not dates.phrases(e.request))
+        about = " ".join([tool.description, *undated]).lower()
+        stems = {word[:5] for word in set(re.findall(r"\w{4,}", about)) - words.FILLER}
+        return any(word[:5] in stems for word in re.findall(r"\w+", goal.lower()))
+    return True
 
 
 def schema(
-    tools: Sequence[ToolSpec], exchanges: Sequence[Exchange], among: Collection[str]
+    tools: Sequence[ToolSpec], choices: Choices, goal: str, *, opening: bool
 ) -> dict[str, Any] | None:
-    """One of the calls named in `among`, or None if none of them can be made now."""
-    choices, goal = _choices(exchanges), exchanges[-1].goal
-    following = {"enum": [tool.name for tool in tools]}
+    """A call of one of the tools, or None if none can be made now. `opening` also allows an
+    answer, and a search for a tool's target."""
     calls = []
     for tool in tools:
-        if tool.name in among and _plausible(tool, choices, goal if ANSWER in among else ""):
-            given = {
-                name: _bounded(name, spec, choices)
-                for name, spec in offered(tool).items()
-                # Offered a switch, a small model turns it on at whim.
-                if spec.get("type") != "boolean"
-                or name in tool.parameters.get("required", ())
-                or name in goal.lower()
-            }
-            fields = {"tool": {"const": tool.name}, **given, "then": following}
-            calls.append(_object(fields, ["tool", *tool.parameters.get("required", [])]))
-    if calls and ANSWER in among:
-        calls.append(_object({"tool": {"const": ANSWER}}, ["tool"]))
+        name, required = {"tool": {"const": tool.name}}, tool.parameters.get("required", [])
+        if choices["id"] or "id" not in _needs(tool):
+            then = {"then": {"enum": names}} if (names := _sequels(tool, tools, goal)) else {}
+            calls.append(_object(name | _fields(tool, choices, goal) | then, required))
+        if opening and lesson.finder(tool):
+            calls.append(_object(name | {lesson.FIND: _text(150)}, [lesson.FIND]))
+    if opening:
+        calls.append(_object({"tool": {"const": lesson.ANSWER}}, []))
     return {"anyOf": calls} if calls else None
 
 
-def _plausible(tool: ToolSpec, choices: dict[str, list[str]], goal: str) -> bool:
-    """Whether its arguments could be copied from somewhere, and it suits the `goal`, if any."""
-    # A third-party tool may have a parameter under a name that the call itself uses.
-    if offered(tool).keys() & {"tool", "then"}:
-        return False
+def _needs(tool: ToolSpec) -> set[str]:
     fields = tool.parameters["properties"]
-    needs = {fields[name].get("x-copies") for name in tool.parameters.get("required", [])}
-    if "id" in needs and not choices["id"]:
-        return False
-    said = set(re.findall(r"\w+", goal.lower()))
-    # Date phrases are only found in English, so their absence says nothing about other languages.
-    if "date" in needs and not dates.phrases(goal) and said & words.FILLER:
-        about = set(re.findall(r"\w{4,}", tool.description.lower())) - words.FILLER
-        return bool({word[:5] for word in said} & {word[:5] for word in about})
-    return True
+    return {fields[name].get("x-copies") for name in tool.parameters.get("required", [])}
+
+
+def _sequels(tool: ToolSpec, tools: Sequence[ToolSpec], goal: str) -> list[str]:
+    """Offered a next tool for no reason, a small model takes one."""
+    two = wording.has_two_parts(goal)
+    return [t.name for t in tools if t is not tool and (two or lesson.finder(t) == tool.name)]
+
+
+def _fields(tool: ToolSpec, choices: Choices, goal: str) -> dict[str, Any]:
+    required, fields = tool.parameters.get("required", ()), {}
+    for name, spec in lesson.offered(tool).items():
+        known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
+        if name == "end":
+            known = wording.moments(goal)[1:] + wording.lengths(goal)
+        elif name == "start" and "end" in lesson.offered(tool) and known:
+            known = known[:1] if wording.moments(goal)[1:] else known
+        elif spec.get("x-copies") == "date" and name not in required and not dates.phrases(goal):
+            known = known if lesson.finder(tool) else []
+        # Offered a switch or a date, a small model sets it at whim.
+        switch = spec.get("type") == "boolean" and not _mentions(tool, name, goal)
+        if name in required or not (switch or (spec.get("x-copies") == "date" and not known)):
+            fields[name] = _bounded(name, spec, known, goal)
+    return fields
+
+
+def _mentions(tool: ToolSpec, switch: str, goal: str) -> bool:
+    """By its name, or by a word that only the examples which set it have."""
+    said: dict[bool, set[str]] = {True: {switch}, False: set(words.FILLER)}
+    for example in tool.traits.examples:
+        said[switch in example.arguments] |= set(re.findall(r"\w+", example.request.lower()))
+    telling = (said[True] - said[False] - {"mail"}) | {switch}
+    return not telling.isdisjoint(re.findall(r"\w+", goal.lower()))
 
 
 def _object(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": fields,
-        "required": required,
+        "required": ["tool", *required],
         "additionalProperties": False,
     }
 
 
-def _bounded(name: str, spec: dict[str, Any], choices: dict[str, list[str]]) -> dict[str, Any]:
+def _text(longest: int) -> dict[str, Any]:
+    return {"type": "string", "maxLength": longest}
+
+
+def _bounded(name: str, spec: dict[str, Any], known: list[str] | None, goal: str) -> dict[str, Any]:
     """Every value has an end, or a small model may run on until it is stopped."""
     if (kind := _kind(spec)) not in ("string", "array"):
         return {"type": kind}
-    known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
-    longest = 1500 if name in ("body", "text", "old", "new", "command") else 150
-    one = {"enum": known} if known else {"type": "string", "maxLength": longest}
+    one = {"enum": known} if known else _text(1500 if name in _LONG_TEXTS else 150)
     if kind == "string":
         return one
     if (inner := _kind(spec.get("items"))) != "string":
         return {"type": "array", "items": {"type": inner}, "minItems": 1, "maxItems": 5}
-    return {"type": "array", "items": one, "minItems": 1, "maxItems": 5}
+    most = 5 if wording.means_several(goal) or not spec.get("x-copies") else 1
+    return {"type": "array", "items": one, "minItems": 1, "maxItems": most}
 
 
 def _kind(spec: object) -> str:
@@ -149,35 +123,3 @@ def _kind(spec: object) -> str:
     named = spec.get("type") if isinstance(spec, dict) else None
     kinds = named if isinstance(named, list) else [named]
     return next((kind for kind in _KINDS if kind in kinds), "string")
-
-
-def _choices(exchanges: Sequence[Exchange]) -> dict[str, list[str]]:
-    """Values that can be copied. Left free, a small model invents addresses and miscounts days."""
-    goal = exchanges[-1].goal
-    results = [r for each in reversed(exchanges) for s in reversed(each.steps) for r in s.results]
-    earlier = " ".join([*(each.goal for each in exchanges[:-1]), *(r.words for r in results)])
-    current = " ".join([goal, *(r.words for step in exchanges[-1].steps for r in step.results)])
-    address = r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
-    plain = re.sub(address, " ", goal)
-    names = re.findall(r"(?=\b([A-Z]\w+ [A-Z]\w+))", plain) + re.findall(r"[^\W\d_]{2,}", plain)
-    used = str([result.call.arguments for step in exchanges[-1].steps for result in step.results])
-    unused = [phrase for phrase in dates.phrases(goal) if phrase not in used]
-    found = {
-        # A date in the request that no call has needed yet is meant for this one. And this job's
-        # dates come before any that were only mentioned earlier.
-        "date": unused or dates.phrases(current) or dates.phrases(earlier),
-        "person": re.findall(address, f"{goal} {earlier}")
-        + [name for name in names if name.lower() not in words.FILLER],
-        "path": re.findall(r"[\w~./-]*\w[./]\w+/?", plain)
-        + [value for result in results for value in _values(result.data, "path")],
-        "id": [value for result in results for value in _values(result.data, "id")],
-    }
-    return {kind: list(dict.fromkeys(values))[:_MAX_CHOICES] for kind, values in found.items()}
-
-
-def _values(data: Any, key: str) -> Iterator[str]:
-    if isinstance(data, dict) and isinstance(data.get(key), str):
-        yield data[key]
-    elif isinstance(data, dict | list):
-        for inner in data.values() if isinstance(data, dict) else data:
-            yield from _values(inner, key)

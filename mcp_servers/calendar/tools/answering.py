@@ -40,13 +40,7 @@ Reply = Annotated[
 Comment = Annotated[str, about("A few words for the organiser", max_length=2000)]
 
 
-@toolbox.tool(
-    "change",
-    "Answer an invitation",
-    outward=True,
-    cues=a.ANSWERING_CUES,
-    examples=a.after_search("Accept the invitation to the budget review.", "budget review"),
-)
+@toolbox.tool("change", "Answer an invitation", outward=True, cues=a.ANSWERING_CUES)
 def calendar_respond(
     server: CalendarServer,
     call: Call,
@@ -67,12 +61,7 @@ def calendar_respond(
 
 
 @toolbox.tool(
-    "change",
-    "Answer a mailed invitation",
-    outward=True,
-    mail_arguments=("id",),
-    cues=("invit",),
-    examples={"Accept the invitation that Noor mailed.": {"first": "mail_search", "query": "Noor"}},
+    "change", "Answer a mailed invitation", outward=True, mail_arguments=("id",), cues=("invit",)
 )
 def calendar_respond_to_mail(
     server: CalendarServer,

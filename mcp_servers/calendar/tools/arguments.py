@@ -92,11 +92,6 @@ Zone = Annotated[str | None, about("The zone of start and end, if not the owner'
 Busy = Annotated[bool | None, about("False if it should not block that time")]
 
 
-def after_search(request: str, query: str) -> dict[str, dict[str, Any]]:
-    """An example of a request for which the event has to be found first."""
-    return {request: {"first": "calendar_search", "query": query}}
-
-
 def looking(server: CalendarServer, call: Call, calendar: str | None) -> Agenda:
     server.accounts.current(call)
     agenda = Agenda(server.accounts, call, calendar)

@@ -23,7 +23,6 @@ toolbox = Toolbox()
     "Change an event",
     outward=True,
     cues=a.MOVING_CUES,
-    examples=a.after_search("Move the vet appointment to Friday at 2pm.", "vet"),
     teaches=("start",),
 )
 def calendar_update(
@@ -84,13 +83,7 @@ def calendar_update(
     return clashes.change(list(filter(None, edits)))
 
 
-@toolbox.tool(
-    "change",
-    "Delete an event",
-    outward=True,
-    cues=a.DELETING_CUES,
-    examples=a.after_search("Cancel the piano lesson.", "piano"),
-)
+@toolbox.tool("change", "Delete an event", outward=True, cues=a.DELETING_CUES)
 def calendar_delete(
     server: CalendarServer,
     call: Call,

@@ -24,20 +24,7 @@ from mcp_servers.kit.tools import Call, Strings, Toolbox, about
 toolbox = Toolbox()
 
 
-@toolbox.tool(
-    "change",
-    "Create an event",
-    only_adds=True,
-    outward=True,
-    examples={
-        "Book a haircut on Tuesday at 4pm.": {"title": "Haircut", "start": "Tuesday at 4pm"},
-        "Add yoga today from 6pm to 7:30pm.": {
-            "title": "Yoga",
-            "start": "today from 6pm",
-            "end": "7:30pm",
-        },
-    },
-)
+@toolbox.tool("change", "Create an event", only_adds=True, outward=True)
 def calendar_create(
     server: CalendarServer,
     call: Call,

@@ -54,7 +54,6 @@ class Free(Answer):
     untrusted=("note",),
     self_explaining=True,
     cues=("free", "availab", "slot", "gap"),
-    examples={"Find a free 45 minutes next week.": {"start": "next week", "length": "45 minutes"}},
 )
 def calendar_free(
     server: CalendarServer,

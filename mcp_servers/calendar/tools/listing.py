@@ -81,16 +81,7 @@ def _parsed(iso: str) -> date:
     return datetime.fromisoformat(iso) if "T" in iso else date.fromisoformat(iso)
 
 
-@toolbox.tool(
-    "read",
-    "List events",
-    untrusted=("events", "note"),
-    self_explaining=True,
-    examples={
-        "Do I have plans on Friday?": {"start": "Friday"},
-        "Who do I see next week?": {"start": "next week"},
-    },
-)
+@toolbox.tool("read", "List events", untrusted=("events", "note"), self_explaining=True)
 def calendar_list(
     server: CalendarServer,
     call: Call,
@@ -122,7 +113,6 @@ def calendar_list(
     self_explaining=True,
     cues=a.CHANGING_CUES,
     undated_cues=("appointment", "meeting", "event"),
-    examples={"When is my appointment at the vet?": {"query": "vet"}},
 )
 def calendar_search(
     server: CalendarServer,

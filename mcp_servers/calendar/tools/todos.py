@@ -52,12 +52,7 @@ class Tasks(Answer):
 
 
 @toolbox.tool(
-    "read",
-    "List to-dos",
-    untrusted=("todos", "note"),
-    self_explaining=True,
-    cues=(*_CUES, "tick"),
-    examples={"Which tasks are open?": {}},
+    "read", "List to-dos", untrusted=("todos", "note"), self_explaining=True, cues=(*_CUES, "tick")
 )
 def calendar_todos(
     server: CalendarServer,
@@ -103,15 +98,7 @@ def calendar_todos(
     return Tasks(todos=page, as_of=looking.as_of(), note=looking.note(more))
 
 
-@toolbox.tool(
-    "change",
-    "Add a to-do",
-    only_adds=True,
-    cues=_CUES,
-    examples={
-        "Remind me to water the plants by Sunday.": {"title": "Water the plants", "due": "Sunday"}
-    },
-)
+@toolbox.tool("change", "Add a to-do", only_adds=True, cues=_CUES)
 def calendar_add_todo(
     server: CalendarServer,
     call: Call,
@@ -146,12 +133,7 @@ def calendar_add_todo(
     return proposal.change(server.accounts, call.scope, edits)
 
 
-@toolbox.tool(
-    "change",
-    "Complete a to-do",
-    cues=(*_CUES, "tick"),
-    examples={"Tick off the task about the plants.": {"first": "calendar_todos"}},
-)
+@toolbox.tool("change", "Complete a to-do", cues=(*_CUES, "tick"))
 def calendar_complete_todo(
     server: CalendarServer,
     call: Call,

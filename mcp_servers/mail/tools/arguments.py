@@ -1,6 +1,6 @@
 """Parameters that several tools share."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from mcp_servers.kit.tools import Strings, about
 
@@ -26,8 +26,3 @@ Unread = Annotated[bool | None, about("Only unread mail, or only read mail")]
 Limit = Annotated[int, about("At most this many, up to 200", ge=1, le=200)]
 Offset = Annotated[int, about("Skip this many", ge=0, le=1_000_000)]
 Characters = Annotated[int, about("Skip this many characters", ge=0)]
-
-
-def after_search(request: str, query: str) -> dict[str, dict[str, Any]]:
-    """An example of a request for which the mail has to be found first."""
-    return {request: {"first": "mail_search", "query": query}}

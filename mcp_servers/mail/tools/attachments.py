@@ -38,13 +38,7 @@ class AttachmentText(Answer):
         return f"{self.name}:\n{self.text}"
 
 
-@toolbox.tool(
-    "read",
-    "Read an attachment",
-    untrusted=("name", "sender", "text"),
-    cues=("attach",),
-    examples=a.after_search("What does the attachment of Ada's mail say?", "Ada"),
-)
+@toolbox.tool("read", "Read an attachment", untrusted=("name", "sender", "text"), cues=("attach",))
 def mail_read_attachment(
     server: MailServer,
     call: Call,

@@ -52,7 +52,6 @@ class Senders(Answer):
     untrusted=("senders",),
     self_explaining=True,
     cues=("most", "senders"),
-    examples={"Who sends me the most mail?": {}},
 )
 def mail_senders(
     server: MailServer,
@@ -129,7 +128,6 @@ class Contacts(Answer):
     untrusted=("contacts",),
     self_explaining=True,
     cues=("contact", "address"),
-    examples={"What is Noor's email address?": {"name": "Noor"}},
 )
 def mail_contacts(
     server: MailServer,

@@ -70,11 +70,7 @@ def mail_read(
 
 
 @toolbox.tool(
-    "read",
-    "Read a thread",
-    untrusted=("messages",),
-    cues=("thread", "conversation", "exchange"),
-    examples=a.after_search("Show the thread about the lease.", "lease"),
+    "read", "Read a thread", untrusted=("messages",), cues=("thread", "conversation", "exchange")
 )
 def mail_thread(
     server: MailServer,

@@ -58,21 +58,7 @@ class MailHits(Answer):
         return "\n\n".join(hit.words() for hit in self.hits) or "No mail matches."
 
 
-@toolbox.tool(
-    "read",
-    "Search mail",
-    untrusted=("hits",),
-    self_explaining=True,
-    examples={
-        "Is there an email about the parcel?": {"query": "parcel"},
-        "What did Omar write about the lease?": {"query": "Omar lease"},
-        "Reply to Ada's mail on the tickets: yes please.": {
-            "query": "Ada tickets",
-            "then": "mail_reply",
-        },
-        "Show my unread mail.": {"query": "", "unread": True},
-    },
-)
+@toolbox.tool("read", "Search mail", untrusted=("hits",), self_explaining=True)
 def mail_search(
     server: MailServer,
     call: Call,

@@ -41,33 +41,7 @@ Everyone = Annotated[bool, about("Reply to everyone who got it")]
 
 
 @toolbox.tool(
-    "change",
-    "Send a mail",
-    only_adds=True,
-    outward=True,
-    file_arguments=("attachments",),
-    examples={
-        "Tell Omar that the van is booked for Monday.": {
-            "to": ["Omar"],
-            "subject": "The van",
-            "body": "Hi Omar, the van is booked for Monday.",
-        },
-        "Write to ada@example.com: I found her scarf.": {
-            "to": ["ada@example.com"],
-            "subject": "Your scarf",
-            "body": "Hi Ada, I found your scarf.",
-        },
-        "Can you email Ivo to cancel my order?": {
-            "to": ["Ivo"],
-            "subject": "My order",
-            "body": "Hi Ivo, please cancel my order.",
-        },
-        "Ask Noor if she has my charger.": {
-            "to": ["Noor"],
-            "subject": "My charger",
-            "body": "Hi Noor, do you have my charger?",
-        },
-    },
+    "change", "Send a mail", only_adds=True, outward=True, file_arguments=("attachments",)
 )
 def mail_send(
     server: MailServer,
@@ -107,14 +81,7 @@ def mail_reply(
     return _about(holder, id, _sending(server, holder, letter))
 
 
-@toolbox.tool(
-    "change",
-    "Forward a mail",
-    only_adds=True,
-    outward=True,
-    cues=("forward", "fwd"),
-    examples=a.after_search("Forward the mail about the van to Ivo.", "van"),
-)
+@toolbox.tool("change", "Forward a mail", only_adds=True, outward=True, cues=("forward", "fwd"))
 def mail_forward(
     server: MailServer,
     call: Call,
@@ -145,18 +112,7 @@ def mail_forward(
 
 
 @toolbox.tool(
-    "change",
-    "Save a draft",
-    only_adds=True,
-    file_arguments=("attachments",),
-    cues=("draft",),
-    examples={
-        "Draft a mail to Omar: the van is late.": {
-            "body": "Hi Omar, the van is late.",
-            "to": ["Omar"],
-            "subject": "The van",
-        }
-    },
+    "change", "Save a draft", only_adds=True, file_arguments=("attachments",), cues=("draft",)
 )
 def mail_draft(
     server: MailServer,

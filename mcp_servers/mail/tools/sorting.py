@@ -25,12 +25,7 @@ toolbox = Toolbox()
 FolderName = Annotated[str, about("A folder's name; / separates levels", max_length=500)]
 
 
-@toolbox.tool(
-    "change",
-    "Move mail",
-    cues=("move", "label", "spam", "junk"),
-    examples=a.after_search("Move the mail about the lease to Housing.", "lease"),
-)
+@toolbox.tool("change", "Move mail", cues=("move", "label", "spam", "junk"))
 def mail_move(
     server: MailServer,
     call: Call,
@@ -56,12 +51,7 @@ def mail_move(
     return joined(changes, f"That mail is in {one_line(folder)} already.")
 
 
-@toolbox.tool(
-    "change",
-    "Archive mail",
-    cues=("archiv",),
-    examples=a.after_search("Archive the mail from the library.", "library"),
-)
+@toolbox.tool("change", "Archive mail", cues=("archiv",))
 def mail_archive(
     server: MailServer, call: Call, ids: a.MailIds, account: a.AccountName = None
 ) -> Change:
@@ -69,12 +59,7 @@ def mail_archive(
     return _put_away(server, call, ids, account, "archive")
 
 
-@toolbox.tool(
-    "change",
-    "Trash mail",
-    cues=("trash", "delete", "throw"),
-    examples=a.after_search("Delete the email about the raffle.", "raffle"),
-)
+@toolbox.tool("change", "Trash mail", cues=("trash", "delete", "throw"))
 def mail_trash(
     server: MailServer, call: Call, ids: a.MailIds, account: a.AccountName = None
 ) -> Change:
@@ -82,12 +67,7 @@ def mail_trash(
     return _put_away(server, call, ids, account, "trash")
 
 
-@toolbox.tool(
-    "change",
-    "Mark mail as read",
-    cues=("mark",),
-    examples=a.after_search("Mark Noor's mail as read.", "Noor"),
-)
+@toolbox.tool("change", "Mark mail as read", cues=("mark",))
 def mail_mark_read(
     server: MailServer,
     call: Call,
@@ -99,12 +79,7 @@ def mail_mark_read(
     return _marking(server, call, ids, account, SEEN, read)
 
 
-@toolbox.tool(
-    "change",
-    "Flag mail",
-    cues=("flag", "unflag", "starred"),
-    examples=a.after_search("Flag the mail about the permit.", "permit"),
-)
+@toolbox.tool("change", "Flag mail", cues=("flag", "unflag", "starred"))
 def mail_flag(
     server: MailServer,
     call: Call,

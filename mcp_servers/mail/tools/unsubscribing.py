@@ -25,13 +25,7 @@ MAX_LISTS = 100
 toolbox = Toolbox()
 
 
-@toolbox.tool(
-    "change",
-    "Unsubscribe",
-    outward=True,
-    cues=("unsubscri",),
-    examples=a.after_search("Unsubscribe me from the garden centre.", "garden centre"),
-)
+@toolbox.tool("change", "Unsubscribe", outward=True, cues=("unsubscri",))
 def mail_unsubscribe(
     server: MailServer, call: Call, ids: a.MailIds, account: a.AccountName = None
 ) -> Change:

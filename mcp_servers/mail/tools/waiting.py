@@ -48,7 +48,6 @@ class Waiting(Answer):
     untrusted=("owed", "awaited"),
     self_explaining=True,
     cues=("owe", "waiting", "unanswered", "answered"),
-    examples={"Whom do I owe a reply?": {}},
 )
 def mail_waiting(
     server: MailServer,

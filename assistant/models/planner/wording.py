@@ -1,0 +1,92 @@
+"""What code can tell from the words of a request. The rules know English, and pass the rest."""
+
+import re
+
+from mcp_servers.kit import dates, words
+
+ADDRESS = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+# A file's name, or a path. Not 7.30pm or 3/4.
+PATH = re.compile(r"(?<![\w~./-])[\w~./-]*(?:\w\.[A-Za-z]\w{0,4}\b|[^\W\d]/[\w./-]*(?<!\.))")
+
+_ASKING = re.compile(r"\W*(?:wh(?:at|en|ere|ich|o|om|ose)|how(?! about))\b", re.IGNORECASE)
+_CHECKING = re.compile(
+    r"\W*(?:is|are|am|was|were|does|did|has|any\w*|(?:do|have|can|may|must|should) (?:i|we))\b",
+    re.IGNORECASE,
+)
+_OF_MAIL = re.compile(
+    r"\b(?:e?-?mail\w*|messages?|inbox|wrote|writ(?:e|ten)|sen[dt]|unread|heard?)\b", re.IGNORECASE
+)
+_NUMBER = r"\d+(?:\.\d)?|an?|one|two|three|four|five|six|half an"
+_LENGTH = re.compile(rf"\b(?:{_NUMBER}) ?(?:hours?|minutes?|mins?)\b", re.IGNORECASE)
+# Words that are in a question, and seldom in the passage that answers it.
+_FRAMING = """am any anything called check forgot get got give go goes going had has know let like
+long look many mine must name need next number often remind see should soon take takes they time
+up want whats whom whose would"""
+_VAGUE = words.FILLER | frozenset(_FRAMING.split())
+
+
+def is_english(goal: str) -> bool:
+    return not words.FILLER.isdisjoint(re.findall(r"\w+", goal.lower()))
+
+
+def asks_for_a_fact(goal: str) -> bool:
+    """It starts with what, when or the like, and is no more than that question."""
+    return bool(_ASKING.match(goal)) and _is_one_clause(goal)
+
+
+def is_question(goal: str) -> bool:
+    return bool(_ASKING.match(goal) or _CHECKING.match(goal)) and _is_one_clause(goal)
+
+
+def _is_one_clause(goal: str) -> bool:
+    return not re.search(r"[,;:?!\n]\s*\w|\. \w|\bthen\b", re.sub(r"\d[,:]\d", "", goal))
+
+
+def is_about_mail(goal: str) -> bool:
+    return bool(_OF_MAIL.search(goal))
+
+
+def has_two_parts(goal: str) -> bool:
+    return bool(re.search(r"\b(?:and|then|also)\b|[.;] \w", goal)) or not is_english(goal)
+
+
+def means_several(goal: str) -> bool:
+    many = r"\b(?:all|every\w*|both|each|these|those|them|and|e?mails|messages|newsletters)\b"
+    return bool(re.search(many, goal, re.IGNORECASE)) or not is_english(goal)
+
+
+def paths(text: str) -> list[str]:
+    return PATH.findall(ADDRESS.sub(" ", text))
+
+
+def lengths(text: str) -> list[str]:
+    return _LENGTH.findall(text)
+
+
+def moments(text: str) -> list[str]:
+    """Date phrases. A day and a time that stand apart are put together."""
+    # In 9-10am, the first number is a time too.
+    text = re.sub(
+        r"(?<![\d:-])(\d\d?(?::\d\d)?) ?(?:-|\u2013|to) ?(\d\d?)((?::\d\d)? ?([ap]m))\b",
+        _both_timed,
+        text,
+    )
+    found = dates.phrases(text)
+    timed = [bool(re.search(r"\d:\d|\d ?[ap]\.?m|\bat \d|noon\b|o'clock", f)) for f in found]
+    if len(found) == 2 and timed.count(True) == 1:
+        day, time = found[timed.index(False)], found[timed.index(True)]
+        if re.fullmatch(r"(?:at )?(?:[\d:.]+ ?(?:[ap]\.?m\.?|o'clock)?|noon)", time):
+            return [f"{day} {time}"]
+    return found
+
+
+def _both_timed(span: re.Match[str]) -> str:
+    wraps = int(span[1].partition(":")[0]) % 12 > int(span[2]) % 12
+    half = {"am": "pm", "pm": "am"}[span[4]] if wraps else span[4]
+    return f"{span[1]}{half} to {span[2]}{span[3]}"
+
+
+def key_words(text: str) -> list[str]:
+    """Those that say what a request is about."""
+    found = re.findall(r"\w+", re.sub(r"['\u2019]\w{1,2}\b", "", words.fold(text)))
+    return list(dict.fromkeys(word for word in found if word not in _VAGUE))[: words.MAX_TERMS]
