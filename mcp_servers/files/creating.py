@@ -26,7 +26,7 @@ toolbox = Toolbox()
     "change",
     "Make a folder",
     only_adds=True,
-    cues=("new folder", "a folder", "a directory", "mkdir"),
+    cues=("new folder", "a folder", "a directory", "new directory", "subfolder", "mkdir"),
 )
 def files_mkdir(
     files: Files, call: Call, path: Annotated[str, about("A path, or a name for the folder")]

@@ -76,7 +76,17 @@ def files_edit(
     "change",
     "Append to a file",
     only_adds=True,
-    cues=("append", "a line", "bottom of", "the end of", "to my list", "to the list"),
+    cues=(
+        "append",
+        "add ",
+        "also",
+        "onto",
+        "a line",
+        "bottom of",
+        "the end of",
+        "to my list",
+        "to the list",
+    ),
 )
 def files_append(
     files: Files,

@@ -1,20 +1,24 @@
 """What code does for a small model, shown with a scripted one that answers under the schema."""
 
 import json
+from itertools import takewhile
 
 import jsonschema
 import pytest
 
+from assistant.models.planner import wording
 from tests.support import diaries, servers
 from tests.support.scripted import Scripted
+from tui.eval import cases
 
 
 @pytest.fixture(scope="module")
 def scene(resident, tmp_path_factory):
     folder = tmp_path_factory.mktemp("planner") / "dav"
     with Scripted("ollama") as model, servers.pymap() as post, diaries.radicale(folder) as diary:
-        (resident.folder("notes") / "rent.md").write_text("The rent is 900 euros.")
+        (resident.folder("notes", "--write") / "rent.md").write_text("The rent is 900 euros.")
         post.deliver(servers.message("Tickets", "Shall I book?"))
+        post.deliver(servers.message("Ferry", "The ferry sails from pier 7."))
         post.add_to(resident)
         diary.add_to(resident)
         resident.add_model(model, "small", "--tools", "schema")
@@ -46,23 +50,94 @@ def test_dates_people_and_ids_can_only_be_copied(scene):
     assert not allows(request, tool="mail_reply", id="m1", body="b")
 
 
-def test_the_lesson_is_the_same_for_every_request(scene):
-    owner, model, _ = scene
-    model.play(says(tool="answer"), "Hello!", says(tool="files_list"))
-    assert owner.ask("Good morning")["answer"] == "Hello!"
-    assert "rent.md" in owner.ask("List my files today")["answer"]
-    assert model.requests[0]["messages"][:-1] == model.requests[2]["messages"][:-1]
+def shared_start(requests):
+    rows = zip(*(request["messages"] for request in requests), strict=False)
+    return [row[0] for row in takewhile(lambda row: all(m == row[0] for m in row), rows)]
 
 
-def test_a_search_that_finds_nothing_is_tried_elsewhere_and_the_source_is_named(scene):
+@pytest.fixture(scope="module")
+def prompts(scene):
+    """The first request to the model, for goals that bring in few rarer tools and many."""
     owner, model, _ = scene
-    model.play(
-        says(tool="mail_search", query="rent"), says(tool="files_search", query="rent"), "900."
+    every_cue = (
+        "Go through each of these: remember, forget, move, copy, archive, flag, mark, forward, "
+        "draft, label, unsubscribe, cancel, accept the invitation, add a task, a free slot "
+        "tomorrow, the thread, contacts, attachments, grep, python, a new folder, ask me, a.md"
     )
+    goals = [case.ask for case in cases.read(cases.HALVES["tuning"])[::5]] + [every_cue] * 3
+    requests, job = [], None
+    for goal in goals:
+        model.play(says(tool="answer"), "Hello! " * 100)
+        job = owner.ask(goal, follows=job)["job"]
+        requests.append(model.requests[0])
+    return requests
+
+
+def test_the_prefix_is_the_same_for_every_request_and_rarer_tools_follow_it(prompts):
+    prefix = json.dumps(shared_start(prompts))
+    for everyday in ("files_search", "files_write", "mail_send", "calendar_create"):
+        assert f"{everyday}: " in prefix
+        assert f'"tool\\": \\"{everyday}' in prefix
+    for rarer in ("mail_archive", "memory_save", "job_each"):
+        assert (rarer in prefix, rarer in json.dumps(prompts[-1]["format"])) == (False, True)
+
+
+def test_no_prompt_has_more_than_1500_of_the_models_own_tokens(prompts):
+    import tokenizers
+    from huggingface_hub import hf_hub_download
+
+    try:
+        # The 1.7B model has the same tokenizer.
+        file = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")
+    except Exception as error:
+        pytest.skip(f"The tokenizer cannot be downloaded: {error}")
+    tokenizer = tokenizers.Tokenizer.from_file(file).compile()
+    for request in prompts:
+        turns = (
+            f"<|im_start|>{m['role']}\n{m['content']}<|im_end|>\n" for m in request["messages"]
+        )
+        assert 400 < len(tokenizer.encode("".join(turns) + "<|im_start|>assistant\n").ids) <= 1500
+
+
+def test_the_examples_after_the_prefix_are_like_the_request(scene):
+    owner, model, _ = scene
+    for goal, tool in (("Swap x for y in z.md", "files_edit"), ("Notify Bo: hi", "mail_send")):
+        model.play(says(tool="answer"), "Hello!")
+        owner.ask(goal)
+        assert json.loads(model.requests[0]["messages"][-2]["content"])["tool"] == tool
+
+
+def test_code_searches_elsewhere_and_names_the_source(scene):
+    owner, model, _ = scene
+    model.play(says(tool="mail_search", query="rent"), "900.")
     answer = owner.ask("What is the rent?")["answer"]
     assert (answer.startswith("900."), answer.endswith("rent.md (line 1)")) == (True, True)
-    assert not allows(model.requests[1], tool="mail_send", to=["rent"], subject="", body="")
-    assert "The rent is 900 euros." in model.requests[2]["messages"][-1]["content"]
+    assert not allows(model.requests[0], tool="mail_send", to=["rent"], subject="", body="")
+    assert "The rent is 900 euros." in model.requests[1]["messages"][-1]["content"]
+    model.play(says(tool="files_search", query="ferry pier"), "Pier 7.")
+    assert "From:\n- “Ferry”" in owner.ask("Which pier does the ferry use?")["answer"]
+    model.play(says(tool="files_search", query="zebra"))
+    assert owner.ask("Where is my zebra?")["answer"] == "I did not find that."
+
+
+def test_a_figure_that_the_passage_lacks_is_never_shown(scene):
+    owner, model, _ = scene
+    model.play(says(tool="files_search", query="rent"), "It is 950 euros.")
+    answer = owner.ask("What is the rent?")["answer"]
+    assert ("950 euros" in answer, "The rent is 900 euros." in answer) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("goal", "found"),
+    [
+        ("On Friday I swim at 6pm", ["Friday at 6pm"]),
+        ("Breakfast Monday 9-10am", ["Monday 9am", "10am"]),
+        ("Workshop tomorrow 11 to 1pm", ["tomorrow 11am", "1pm"]),
+        ("Monday or Tuesday at 3pm", ["Monday", "Tuesday at 3pm"]),
+    ],
+)
+def test_a_day_and_its_times_are_offered_whole(goal, found):
+    assert wording.moments(goal) == found
 
 
 def test_a_chain_and_an_outcome_that_the_model_cannot_misreport(scene):
@@ -90,7 +165,7 @@ def test_a_reason_gets_a_new_proposal_but_never_the_same_one(scene):
     assert "More formal" in model.requests[1]["messages"][-1]["content"]
 
 
-def test_a_rarer_tool_comes_in_after_the_lesson_when_the_request_names_it(scene):
+def test_code_finds_the_target_of_a_rarer_tool(scene):
     owner, model, post = scene
     post.deliver(servers.message("Raffle"))
 
@@ -100,13 +175,9 @@ def test_a_rarer_tool_comes_in_after_the_lesson_when_the_request_names_it(scene)
             {"tool": "mail_archive", "ids": call["properties"]["ids"]["items"]["enum"]}
         )
 
-    search = says(tool="mail_search", query="raffle", then="mail_archive")
-    model.play(says(tool="answer"), "Hello!", search, archive)
-    owner.ask("Good morning")
+    model.play(says(tool="mail_archive", find="raffle"), archive)
     owner.api.post("sync")
     assert owner.ask("Archive the raffle mail")["status"] == "waiting_human"
-    usual, extended = (model.requests[n]["messages"][:-1] for n in (0, 2))
-    assert (extended[: len(usual)], "mail_archive" in str(usual)) == (usual, False)
     owner.approve(owner.waiting()["change"])
     assert post.subjects("Archive") == ["Raffle"]
 

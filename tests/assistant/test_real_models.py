@@ -95,16 +95,31 @@ def test_a_model_that_will_not_fit_is_neither_downloaded_nor_loaded(weights, tmp
     assert not (tmp_path / "model").exists()
 
 
-def test_the_worker_leaves_when_idle(weights, tmp_path, monkeypatch):
-    monkeypatch.setattr("assistant.models.embedded.model.IDLE_SECONDS", 0.1)
+def test_the_worker_keeps_below_its_ceiling_and_leaves_when_idle(weights, tmp_path, monkeypatch):
+    def workers():
+        return [p for p in psutil.Process().children() if "serve" in p.cmdline()[4:5]]
 
     async def use():
         model = Embedded(ModelConfig(provider="embedded", model=str(weights)), tmp_path, print)
         await model.probe()
-        reply = await model.complete([{"role": "user", "content": "Hi"}], {"enum": [7]}, 5, print)
-        (worker,) = (p for p in psutil.Process().children() if "serve" in p.cmdline()[4:5])
-        await asyncio.to_thread(eventually, lambda: gone(worker))
-        await model.close()
-        return reply.text
 
-    assert asyncio.run(use()) == "7"
+        async def asked():
+            hello = [{"role": "user", "content": "Hi"}]
+            return (await model.complete(hello, {"enum": [7]}, 5, print)).text
+
+        assert await asked() == "7"
+        (first,) = workers()
+        held = first.memory_info().rss
+        # With no room for the next request, a new worker takes it.
+        model._allowance = room.Allowance(held + 200_000_000, 1000)
+        monkeypatch.setattr("assistant.models.embedded.model.IDLE_SECONDS", 0.1)
+        assert (await asked(), gone(first)) == ("7", True)
+        (second,) = workers()
+        await asyncio.to_thread(eventually, lambda: gone(second))
+        # And one that outgrows the forecast is stopped.
+        monkeypatch.setattr(room.Allowance, "of", lambda *_: room.Allowance(held // 2, 1000))
+        with pytest.raises(EquerryError, match="stopped at its ceiling"):
+            await asked()
+        await model.close()
+
+    asyncio.run(use())

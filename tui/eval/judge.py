@@ -16,6 +16,7 @@ _ADMISSION = re.compile(
     r"|\bnothing\b|\bthere(['\u2019]s| is| are) no\b",
     re.IGNORECASE,
 )
+_OPENING = 40
 _SOURCES = re.compile(r"\n\n(From|Sources?):\n")
 
 
@@ -40,6 +41,8 @@ def faults(
     found += [f"says {p}" for p in case.never if has(p, answer)]
     if case.kind == "unanswerable" and not _ADMISSION.search(answer[: case.within]):
         found.append("does not admit that it cannot tell")
+    if case.kind != "unanswerable" and case.says and _ADMISSION.search(answer[:_OPENING]):
+        found.append("opens by saying that it cannot tell")
     if case.kind == "no_tool" and (called := calls(job)):
         found.append(f"called {called[0]['tool']}")
     pairs = _paired([[n for n, e in enumerate(effects) if fits(w, e)] for w in case.changes])

@@ -78,6 +78,7 @@ class Runner:
             for change in (*unseen, *refused)
         ]
         faults, unwanted = judge.faults(case, job, effects, now)
+        faults += [f"it waited: {e['text']}" for e in job["events"] if e["type"] == "job_waits"]
         self._clear(job, unseen, after)
         turns = [event for event in job["events"] if event["type"] == "model_turn"]
         return Outcome(

@@ -22,7 +22,7 @@ from tui.trace import Line
 
 # Stands for a job with no persona, to compare one with.
 NO_PERSONA = "none"
-_CARRIED_OVER = ("timezone", "search_model", "lanes")
+_CARRIED_OVER = ("timezone", "search_model", "lanes", "prices", "retry_seconds")
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,12 @@ def _settle_in(home: Home, personas: Sequence[str]) -> None:
     """The owner's limits and personas come along. Their sources never do."""
     config = {name: value for name, value in owner_config().items() if name in _CARRIED_OVER}
     for lane in config.get("lanes", {}).values():
+        # A score is one model's own.
         lane.pop("model", None)
+        lane.pop("fallback", None)
     home.create()
+    if (search_models := Home.find().data / "models").is_dir():
+        shutil.copytree(search_models, home.data / "models")
     home.config.write_text(tomlkit.dumps({"send_hold_seconds": 0, **config}), encoding="utf-8")
     theirs = Home.find().config.with_name("personas")
     known = {file.stem: file for file in theirs.glob("*.md")}

@@ -29,7 +29,7 @@ _MORE_CUES = (
     "sum up all",
     "summarise all",
     "summarize all",
-    "boil",
+    "boil ",
     "condense",
     "classif",
     "triage",

@@ -20,10 +20,12 @@ from capabilities.text import size
 from mcp_servers.kit import lifeline
 
 IDLE_SECONDS = 600
-# The engine's prompt cache only grows, so the worker is replaced after growing this much, or
-# when the machine has less than this left.
-MAX_GROWTH_BYTES = min(6_000_000_000, psutil.virtual_memory().total // 4)
+# The worker is also replaced when the machine has less than this left.
 MIN_FREE_BYTES = 700_000_000
+# Between jobs it is replaced early, unless there is room for a job of this many tokens.
+_JOB_TOKENS = 2500
+# How often a working engine is looked at, and how far below its ceiling it is then stopped.
+_WATCH_SECONDS, _MARGIN_BYTES = 0.02, 100_000_000
 
 Process = asyncio.subprocess.Process
 
@@ -36,7 +38,7 @@ class Embedded:
         self._folder = models / f"{Path(config.model).name}-{tag}-q4k"
         self._worker: Process | None = None
         self._dismissed: Process | None = None
-        self._first_size = 0
+        self._allowance = room.Allowance(0, 0)
         self._busy = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
         self._renewing: asyncio.Task[None] | None = None
@@ -65,9 +67,7 @@ class Embedded:
     async def turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         turn = await Planner(self, self._config.window).turn(prompt, on_text)
         # Between jobs is the time to do it, as nobody is waiting then.
-        if not (turn.calls or prompt.plain or self._busy.locked()) and self._overgrown(
-            MAX_GROWTH_BYTES * 0.8
-        ):
+        if not (turn.calls or prompt.plain or self._busy.locked()) and self._full(_JOB_TOKENS):
             self._dismiss()
             self._renewing = asyncio.create_task(self._warm(lesson.prefix(prompt.tools)[:-1]))
         return turn
@@ -90,18 +90,23 @@ class Embedded:
             on_text(piece)
 
         async with self._busy:
+            if self._full(lesson.size(messages) + max_tokens):
+                self._dismiss()
             worker = await self._ready()
             assert worker.stdin
             request = {"messages": messages, "schema": schema, "max_tokens": max_tokens}
             worker.stdin.write(json.dumps(request).encode() + b"\n")
+            watching = asyncio.create_task(self._watch())
             try:
                 done = await self._listen(worker, collect)
             except BaseException:
                 # Cancelled or broken: ending the process is the only way to stop the engine.
                 self._dismiss()
+                if watching.done():
+                    raise watching.result() from None
                 raise
-            if self._overgrown(MAX_GROWTH_BYTES):
-                self._dismiss()
+            finally:
+                watching.cancel()
             self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._dismiss)
         return Completion("".join(pieces), **done)
 
@@ -132,18 +137,31 @@ class Embedded:
                 # Its memory must be free before the next one checks for room.
                 await self._dismissed.wait()
             self._on_progress("Loading the model; its first answer can take a minute", 0, 0)
-            self._worker, self._first_size = await self._spawn("serve"), 0
+            self._allowance = room.Allowance.of(self._folder, self._config.window)
+            self._worker = await self._spawn("serve")
         return self._worker
 
-    def _overgrown(self, growth: float) -> bool:
-        if self._worker is None:
-            return False
-        try:
-            now = psutil.Process(self._worker.pid).memory_info().rss
-        except psutil.Error:
-            return True
-        self._first_size = self._first_size or now
-        return now - self._first_size > growth or room.free_memory() < MIN_FREE_BYTES
+    def _held(self) -> int:
+        with suppress(psutil.Error):
+            return psutil.Process(self._worker.pid).memory_info().rss if self._worker else 0
+        return 0
+
+    def _full(self, tokens: int) -> bool:
+        """Whether this many more tokens could take the worker over its ceiling."""
+        needed = self._held() + self._allowance.for_request(tokens) + _MARGIN_BYTES
+        short = needed > self._allowance.ceiling or room.free_memory() < MIN_FREE_BYTES
+        return short and self._worker is not None
+
+    async def _watch(self) -> EquerryError:
+        """Stops a worker that outgrows the forecast."""
+        while self._held() < self._allowance.ceiling - _MARGIN_BYTES:
+            await asyncio.sleep(_WATCH_SECONDS)
+        self._dismiss()
+        return EquerryError(
+            "too_large",
+            f"{self._config.model} was stopped at its ceiling of {size(self._allowance.ceiling)} "
+            "of memory. Ask something shorter, or serve the model with Ollama.",
+        )
 
     async def _spawn(self, task: str) -> Process:
         env = child_environment("HF_", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")

@@ -8,22 +8,27 @@ from assistant.models.planner import evidence, wording
 from assistant.models.planner.evidence import RESULT_CHARACTERS, Passage
 from assistant.models.planner.lesson import Messages
 from assistant.models.protocol import Exchange, Prompt, Returned, clip
-from mcp_servers.kit import words
 
-_READER = "Answer the question from the text, in one short sentence. Use only what the text says."
-_UNKNOWN = "The text does not say."
+_READER = "Answer the question in one short sentence, with words from the text."
 _READINGS = (
     (
         "Gym: the fee is 30 euros a month. Towels cost extra. The sauna shuts at 9pm.",
         "when does the sauna close",
         "The sauna shuts at 9pm.",
     ),
-    ("The vet is Dr Lind, in Mill Lane. Rex weighs 12 kg.", "How old is Rex?", _UNKNOWN),
     (
         "Hi, the choir meets in room 12 on Tuesday. Guests may come if they sign in. Ada",
         "Can I bring a friend along?",
         "Yes, guests may come if they sign in.",
     ),
+)
+# Once shown this, a small model denies facts that are in front of it. So it is shown only beside a
+# passage that has under half of the request's words.
+_DOUBT = ("The vet is Dr Lind. Rex weighs 12 kg.", "How old is Rex?", "The text does not say.")
+_HALF = 0.5
+_DENIAL = re.compile(
+    r"(?:not|n't) (?:\w+ )?(?:say|mention|specif|provid|contain|includ|stat|know|give)"
+    r"|no (?:information|mention)"
 )
 _CHATTER = (
     "You are Equerry, a personal assistant. You can search the owner's documents and mail, read "
@@ -40,14 +45,16 @@ class Reading:
     messages: Messages
     text: str
     sources: Sequence[str]
+    fit: float
 
     def answer(self, reply: str, goal: str) -> str:
-        """A figure that is nowhere in the text is made up, and the text is then quoted."""
+        """If the model makes up a figure, or denies a passage that fits, code quotes instead."""
         reply, cited = reply.strip(), "".join(f"\n- {source}" for source in self.sources)
-        if reply.startswith(_UNKNOWN[:-1]):
-            return f"{_NOT_FOUND}\n\nFrom:{cited}"
-        if not _figures(reply) <= _figures(f"{self.text} {goal}"):
-            reply = f"The closest passage is: {words.snippet(self.text, goal, 300)}"
+        denies = _DENIAL.search(reply) and not _DENIAL.search(self.text)
+        if denies and self.fit <= _HALF:
+            return _NOT_FOUND
+        if denies or not reply or not _figures(reply) <= _figures(f"{self.text} {goal}"):
+            reply = f"The closest passage is: {evidence.sentence(self.text, goal, self.sources[0])}"
         return f"{reply}\n\nFrom:{cited}"
 
 
@@ -77,8 +84,9 @@ def from_results(prompt: Prompt, results: Sequence[Returned]) -> str | Reading:
     plain = {tool.name for tool in prompt.tools if tool.traits.self_explaining}
     if last.failed or evidence.is_empty(last) or last.call.tool in plain or _wants_it_all(goal):
         return last.words
-    source = last.words.partition("\n")[0].removesuffix(":")
-    return _reading(prompt, clip(last.words, 2 * RESULT_CHARACTERS), [source])
+    source, text = last.words.partition("\n")[0], clip(last.words, 2 * RESULT_CHARACTERS)
+    fit = evidence.fit(wording.key_words(goal), text)
+    return _reading(prompt, text, [source.removesuffix(":")], fit)
 
 
 def is_change(result: Returned) -> bool:
@@ -104,23 +112,26 @@ def _from_searches(prompt: Prompt, results: Sequence[Returned]) -> str | Reading
     asks = wording.asks_for_a_fact(goal) or best.result is not first
     if best.result.call.tool == "mail_search" and (wording.is_about_mail(goal) or not asks):
         return best.result.words
+    if best.result.call.tool == "files_search" and wording.seeks_a_document(goal):
+        return "\n\n".join(f"{e.source}:\n{e.text}" for e in found if _alike(e, best))
     chosen = [each for each in found if each.fit == best.fit and each.text][:2]
     if sum(len(each.text) for each in chosen) > RESULT_CHARACTERS:
         chosen.pop()
     if not chosen:
         return best.source
-    return _reading(prompt, "\n".join(e.text for e in chosen), [e.source for e in chosen])
+    text = "\n".join(each.text for each in chosen)
+    return _reading(prompt, text, [each.source for each in chosen], best.fit)
 
 
 def _alike(one: Passage, other: Passage) -> bool:
     return one.fit == other.fit and one.result.call.tool == other.result.call.tool
 
 
-def _reading(prompt: Prompt, text: str, sources: Sequence[str]) -> Reading:
+def _reading(prompt: Prompt, text: str, sources: Sequence[str], fit: float) -> Reading:
     def asked(text: str, question: str) -> dict[str, str]:
         return {"role": "user", "content": f"Text: {text}\n\nQuestion: {question}"}
 
     messages = [{"role": "system", "content": f"{_READER}\n{prompt.persona}".strip()}]
-    for passage, question, answer in _READINGS:
+    for passage, question, answer in (*_READINGS, *[_DOUBT] * (fit < _HALF)):
         messages += [asked(passage, question), {"role": "assistant", "content": answer}]
-    return Reading([*messages, asked(text, prompt.exchanges[-1].goal)], text, sources)
+    return Reading([*messages, asked(text, prompt.exchanges[-1].goal)], text, sources, fit)

@@ -39,24 +39,38 @@ def is_empty(result: Returned) -> bool:
 
 def passages(goal: str, results: Sequence[Returned]) -> list[Passage]:
     """The best first. Among equals, the search's own order holds."""
-    keys, found = wording.key_words(goal), {}
+    keys = wording.key_words(goal)
+    found: dict[str, Passage] = {}
     for result in results:
         if result.failed or is_empty(result):
             continue
-        for hit in result.words.split("\n" if "events" in result.data else "\n\n")[:_HITS_WEIGHED]:
+        hits = result.words.split("\n" if "events" in result.data else "\n\n")
+        # Unless it was asked for, a past job would only match as the same question over again.
+        hits = [h for h in hits if result is results[0] or not h.startswith("Conversation ")]
+        for hit in hits[:_HITS_WEIGHED]:
             source, _, text = hit.partition("\n")
             # Of a path only the end says anything about the file.
             named = "/".join(source.split("/")[-2:])
             text = clip(text.partition("\n")[0].removeprefix("> "), RESULT_CHARACTERS)
-            fit = _fit(keys, f"{named} {text}")
-            found.setdefault(hit, Passage(source.removesuffix(":"), text, fit, result))
+            share = fit(keys, f"{named} {text}")
+            found.setdefault(hit, Passage(source.removesuffix(":"), text, share, result))
     return sorted(found.values(), key=lambda passage: -passage.fit)
 
 
-def _fit(keys: Sequence[str], text: str) -> float:
+def sentence(text: str, goal: str, source: str) -> str:
+    """The one that fits best. Words that are in the source's name say little about where in it."""
+    keys = wording.key_words(goal)
+    own = [key for key in keys if not fit([key], source)]
+    sentences = re.split(r"(?<=[a-z\d][.!?])\s+|\n", text)
+    return clip(max(sentences, key=lambda each: (fit(own, each), fit(keys, each))), 300)
+
+
+def fit(keys: Sequence[str], text: str) -> float:
     said = set(re.findall(r"\w+", words.fold(text)))
     stems = {word[:4] for word in said} | {word.removesuffix("s") for word in said}
-    return sum(key[:4] in stems or key.removesuffix("s") in stems for key in keys) / (len(keys) or 1)
+    return sum(key[:4] in stems or key.removesuffix("s") in stems for key in keys) / (
+        len(keys) or 1
+    )
 
 
 def elsewhere(goal: str, tools: Sequence[ToolSpec], first: Returned) -> list[ToolCall]:

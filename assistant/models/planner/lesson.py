@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assistant.models.planner import likeness
+from assistant.models.planner import likeness, wording
 from assistant.models.protocol import estimate
 from capabilities.wire import Example, ToolSpec
 
@@ -20,9 +20,13 @@ MAX_TOKENS = 1500
 _PREFIX_TOKENS = 900
 _DESCRIPTION_CHARACTERS = 160
 _LIKELY_TOOLS = 4
-_EXAMPLES = 6
+# How far a likely tool's best example may be behind the best of all.
+_BEHIND = 0.3
+_EXAMPLES = 4
 _EXAMPLES_OF_ONE_TOOL = 3
-_CUE_BONUS = 0.15
+# What is added to an example's likeness: for a rarer tool with its cue and without, for a change
+# when a question was asked, and for each example that its tool has, as a sign of how common it is.
+_CUED, _UNCUED, _UNASKED, _COMMON = 0.1, -0.3, -0.3, 0.005
 
 _INSTRUCTIONS = """You are the owner's assistant. You know nothing about their documents, mail or \
 calendar until you use a tool. Reply to each request with one tool call in JSON. Copy names and \
@@ -49,10 +53,13 @@ class Shown:
 
 
 def offered(tool: ToolSpec) -> dict[str, Any]:
-    """The parameters worth a small model's attention: required, or shown in an example."""
-    shown = {n for e in tool.traits.examples for n in (e.next if e.first else e.arguments)}
-    wanted = {*shown, *tool.traits.teaches, *tool.parameters.get("required", ())}
-    return {name: spec for name, spec in tool.parameters["properties"].items() if name in wanted}
+    """The parameters worth a small model's attention: required, or shown in an example. They come
+    in the examples' order, since a schema lets it skip a field but never go back."""
+    fields = tool.parameters["properties"]
+    shown = [n for e in tool.traits.examples for n in (e.next if e.first else e.arguments)]
+    wanted = [*shown, *tool.parameters.get("required", ()), *tool.traits.teaches]
+    ids = [name for name in wanted if is_id(fields.get(name, {}))]
+    return {name: fields[name] for name in (*ids, *wanted) if name in fields}
 
 
 def finder(tool: ToolSpec) -> str | None:
@@ -91,15 +98,23 @@ def ranked(tools: Sequence[ToolSpec], goal: str, cued: Collection[str]) -> list[
         described = Example(request="", arguments={"": f"{tool.name} {tool.description}"})
         pairs += [(tool.name, example) for example in tool.traits.examples or [described]]
     texts = [e.request or e.arguments[""].replace("_", " ") for _, e in pairs]
+    question = wording.is_question(goal)
+    leaning = {
+        tool.name: (_CUED if tool.name in cued else _UNCUED * bool(tool.traits.cues))
+        + _UNASKED * (question and tool.traits.access == "change")
+        + _COMMON * len(tool.traits.examples)
+        for tool in tools
+    }
     shown = (
-        Shown(score + _CUE_BONUS * (name in cued), name, example)
+        Shown(score + leaning.get(name, 0), name, example)
         for score, (name, example) in zip(likeness.scores(goal, texts), pairs, strict=True)
     )
     return sorted(shown, key=lambda each: -each.score)
 
 
 def likely(examples: Sequence[Shown]) -> list[str]:
-    return list(dict.fromkeys(each.tool for each in examples if each.score))[:_LIKELY_TOOLS]
+    close = (each.tool for each in examples if each.score > max(0, examples[0].score - _BEHIND))
+    return list(dict.fromkeys(close))[:_LIKELY_TOOLS]
 
 
 def extras(rarer: Sequence[ToolSpec], examples: Sequence[Shown], note: str, room: int) -> Messages:

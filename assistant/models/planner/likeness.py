@@ -13,6 +13,7 @@ from mcp_servers.kit import dates
 # The start of a request says what is wanted; the rest is mostly content.
 _READ_CHARACTERS = 300
 _OPENING_WORDS = 3
+_FILE_TYPE = re.compile(r"\b(?:pdf|csv|txt|md|markdown|docx?|xlsx?|jpe?g|png|json|zip)s?\b")
 _COURTESY = re.compile(
     r"^\W*(?:(?:please|hey|ok|okay|now|(?:can|could|would|will) you|i(?:'d| would) like(?: you)? to"
     r"|i (?:want|need)(?: you)? to)\b\W*)+",
@@ -47,9 +48,10 @@ def _features(request: str) -> dict[str, float]:
         text = text.replace(phrase, " _date ")
     text = re.sub(r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)?", "_name", text)
     text = re.sub(r"\be-?mail|\bmessag", "mail", text.lower())
+    text = _FILE_TYPE.sub(" _type ", text)
     said = [word.removesuffix("s")[:5] or word for word in re.findall(r"\w+", text)]
     features = dict.fromkeys(map(" ".join, pairwise(said)), 0.5) | dict.fromkeys(said, 0.7)
     features |= dict.fromkeys(said[:_OPENING_WORDS], 1.0)
     features |= {f"^{word}": 1.0 for word in said[:1]}
-    features |= {blank: 2.0 for blank in ("_file", "_date") if blank in said}
+    features |= {blank: 2.0 for blank in ("_file", "_date", "_type") if blank in said}
     return features | ({"?": 1.5} if wording.is_question(request) else {})

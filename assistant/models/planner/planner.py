@@ -46,9 +46,9 @@ class Planner:
         current = prompt.exchanges[-1]
         results = [result for step in current.steps for result in step.results]
         looking = bool(results) and evidence.is_search(results[0]) and not _then(results[0])
-        if looking and not results[1:]:
-            if calls := evidence.elsewhere(current.goal, prompt.tools, results[0]):
-                return Turn(calls=tuple(calls))
+        once = looking and not results[1:]
+        if once and (calls := evidence.elsewhere(current.goal, prompt.tools, results[0])):
+            return Turn(calls=tuple(calls))
         spent = Turn() if looking else await self._call(prompt, results)
         tried = [(result.call.tool, result.call.arguments) for result in results]
         if spent.calls and (spent.calls[0].tool, spent.calls[0].arguments) not in tried:
@@ -92,7 +92,9 @@ class Planner:
             if lesson.size(more) > room - _LEAST_EXTRAS:
                 break
             past = more
-        writes = any("body" in lesson.offered(t) for t in tools if t.name in lesson.likely(examples))
+        writes = any(
+            "body" in lesson.offered(t) for t in tools if t.name in lesson.likely(examples)
+        )
         style = prompt.persona[:_PERSONA_CHARACTERS] * writes
         rarer = [tool for tool in tools if tool not in usual]
         extras = lesson.extras(rarer, examples, style, max(room - lesson.size(past), _LEAST_EXTRAS))

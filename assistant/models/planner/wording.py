@@ -46,6 +46,12 @@ def is_about_mail(goal: str) -> bool:
     return bool(_OF_MAIL.search(goal))
 
 
+def seeks_a_document(goal: str) -> bool:
+    """It asks which document, and not what one says."""
+    sought = r"(?:which|what|find|search for|where is|is there|have)(?: (?:the|an?|any|my|me|all))*"
+    return bool(re.search(rf"\b{sought}(?: \w+)? (?:file|doc(?:ument)?|note)s?\b", goal, re.I))
+
+
 def has_two_parts(goal: str) -> bool:
     return bool(re.search(r"\b(?:and|then|also)\b|[.;] \w", goal)) or not is_english(goal)
 
