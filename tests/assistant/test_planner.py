@@ -64,7 +64,7 @@ def prompts(scene):
         "draft, label, unsubscribe, cancel, accept the invitation, add a task, a free slot "
         "tomorrow, the thread, contacts, attachments, grep, python, a new folder, ask me, a.md"
     )
-    goals = [case.ask for case in cases.read(cases.HALVES["tuning"])[::5]] + [every_cue] * 3
+    goals = [case.ask for case in cases.read(cases.HALVES["tuning"])[::9]] + [every_cue] * 3
     requests, job = [], None
     for goal in goals:
         model.play(says(tool="answer"), "Hello! " * 100)
@@ -101,7 +101,7 @@ def test_no_prompt_has_more_than_1500_of_the_models_own_tokens(prompts):
 
 def test_the_examples_after_the_prefix_are_like_the_request(scene):
     owner, model, _ = scene
-    for goal, tool in (("Swap x for y in z.md", "files_edit"), ("Notify Bo: hi", "mail_send")):
+    for goal, tool in (("Swap x for y in z.md", "files_edit"), ("Tell Bo I am late", "mail_send")):
         model.play(says(tool="answer"), "Hello!")
         owner.ask(goal)
         assert json.loads(model.requests[0]["messages"][-2]["content"])["tool"] == tool

@@ -81,11 +81,24 @@ def test_two_models_are_compared_by_end_state_and_facts(scene):
     assert model.key not in json.dumps(scores)
 
 
+def test_two_personas_are_compared_in_a_table(scene):
+    owner, model = scene
+    (folder := owner.home.config.with_name("personas")).mkdir()
+    (folder / "curt.md").write_text("Never be polite.")
+    model.play("You are welcome.", "Hm.")
+    personas = ("--persona", "none", "--persona", "curt")
+    said = owner.run("eval", *personas, "--half", "tuning", "--only", "thanks").stdout
+    assert ["Never be polite." in str(request) for request in model.requests] == [False, True]
+    assert re.search(r"No tool +1 of 1 \(100%\) +0 of 1 \(0%\)", said)
+    assert "Only good as none passed: thanks" in said
+
+
 def test_bad_input_is_explained_before_anything_starts(scene):
     owner, _ = scene
     (owner.root / "bad.toml").write_text('[[case]]\nid = "a"\nask = "b"\nsays = "("')
     assert "no regular expression" in owner.fails("eval", "--cases", "bad.toml")
     assert "Use one of good, far" in owner.fails("eval", "--model", "absent")
+    assert "No persona is named" in owner.fails("eval", "--persona", "absent")
 
 
 @pytest.mark.parametrize(

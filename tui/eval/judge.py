@@ -77,7 +77,8 @@ def without_sources(answer: str) -> str:
 
 
 def calls(job: dict[str, Any]) -> list[dict[str, Any]]:
-    made = (event for event in job["events"] if event["type"] == "tool_call")
+    """The model's own. A slash marks one that the loop made, such as for the owner's voice."""
+    made = (e for e in job["events"] if e["type"] == "tool_call" and "/" not in (e["call"] or ""))
     return [{"tool": event.get("tool"), "arguments": event.get("arguments")} for event in made]
 
 

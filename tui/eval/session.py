@@ -51,8 +51,10 @@ def owner_config() -> dict[str, Any]:
 
 
 def score(plan: Plan) -> list[dict[str, Any]]:
+    named = (name for name in plan.personas if name != NO_PERSONA)
+    personas = {name: connect().get("personas", name, "file") for name in named}
     with Stage() as stage:
-        _settle_in(Home.find(stage.env), plan.personas)
+        _settle_in(Home.find(stage.env), personas)
         client = connect(stage.env)
         entrants = [
             entrant.model_copy(update=_with(entrant, persona))
@@ -60,12 +62,19 @@ def score(plan: Plan) -> list[dict[str, Any]]:
             for entrant in [_entered(stage, client, f"model{place}", model, plan.key)]
             for persona in plan.personas or [""]
         ]
+        for each in entrants:
+            if each.remote and each.persona and personas[each.persona]["local_only"]:
+                raise EquerryError(
+                    "denied",
+                    f"The persona {each.persona} is in a local-only folder, so it cannot go to a "
+                    "remote model. Use a local model, or move its file.",
+                )
         stage.populate(client)
         runner = Runner(stage, client, plan.lane, plan.one_conversation)
         return [_scored(runner, entrant, plan) for entrant in entrants]
 
 
-def _settle_in(home: Home, personas: Sequence[str]) -> None:
+def _settle_in(home: Home, personas: dict[str, Any]) -> None:
     """The owner's limits and personas come along. Their sources never do."""
     config = {name: value for name, value in owner_config().items() if name in _CARRIED_OVER}
     for lane in config.get("lanes", {}).values():
@@ -76,15 +85,9 @@ def _settle_in(home: Home, personas: Sequence[str]) -> None:
     if (search_models := Home.find().data / "models").is_dir():
         shutil.copytree(search_models, home.data / "models")
     home.config.write_text(tomlkit.dumps({"send_hold_seconds": 0, **config}), encoding="utf-8")
-    theirs = Home.find().config.with_name("personas")
-    known = {file.stem: file for file in theirs.glob("*.md")}
-    for name in set(personas) - {NO_PERSONA}:
-        if name not in known:
-            raise EquerryError(
-                "not_found", f"There is no persona {name}. Write {theirs / name}.md first."
-            )
-        home.config.with_name("personas").mkdir(exist_ok=True)
-        shutil.copyfile(known[name], home.config.with_name("personas") / known[name].name)
+    (folder := home.config.with_name("personas")).mkdir()
+    for name, file in personas.items():
+        shutil.copyfile(file["path"], folder / f"{name}.md")
 
 
 def _entered(

@@ -10,6 +10,8 @@ from assistant import privacy
 from assistant.api.routes.table import body, route
 from assistant.client import Client, Home
 from assistant.daemon import Daemon
+from assistant.prompts.personas import Personas
+from assistant.prompts.skills import Skills
 from capabilities.records import Record
 
 
@@ -39,3 +41,9 @@ async def local_only(daemon: Daemon, request: Request) -> Any:
     jobs.note_local_only(privacy.local_places(daemon.config.current))
     labels = jobs.labels(jobs.get(request.path_params["id"]).conversation)
     return any(marked or daemon.scopes.is_local_only(name) for name, marked in labels.items())
+
+
+@route("GET", "/personas/{name}/file")
+async def persona_file(daemon: Daemon, request: Request) -> Any:
+    path = Personas(daemon.config).get(request.path_params["name"]).path.resolve()
+    return {"path": str(path), "local_only": Skills(daemon.config).is_local_only(path)}

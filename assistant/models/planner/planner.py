@@ -30,7 +30,9 @@ _ANSWER_TOKENS = 300
 _REMEMBERED_JOBS = 2
 _RESULT_CHARACTERS = 900
 _EARLIER_CHARACTERS = 250
-_PERSONA_CHARACTERS = 400
+_PERSONA_CHARACTERS = 600
+_VOICE_CHARACTERS = 200
+_VOICE = "Copy the tone of this old mail of mine, but none of its facts: {}"
 # What is kept for rarer tools and examples, however long the request.
 _LEAST_EXTRAS = 250
 
@@ -95,7 +97,8 @@ class Planner:
         writes = any(
             "body" in lesson.offered(t) for t in tools if t.name in lesson.likely(examples)
         )
-        style = prompt.persona[:_PERSONA_CHARACTERS] * writes
+        voice = [_VOICE.format(" ".join(each.split())[:_VOICE_CHARACTERS]) for each in current.voice]
+        style = "\n".join([prompt.persona[:_PERSONA_CHARACTERS], *voice[:1]]).strip() * writes
         rarer = [tool for tool in tools if tool not in usual]
         extras = lesson.extras(rarer, examples, style, max(room - lesson.size(past), _LEAST_EXTRAS))
         return self._fitting(fixed + extras, [past + told], reply)
