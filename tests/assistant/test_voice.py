@@ -95,6 +95,13 @@ def test_a_request_to_write_brings_them_unasked_and_no_other_does(world):
         assert "Dear" not in shown(world, goal)[1]
 
 
+def test_a_model_without_tool_calls_gets_one(world):
+    world.owner.add_model(world.model, "tiny", "--tools", "schema")
+    told = shown(world, "Tell Kim I am late", model="tiny")[1]
+    assert TO_KIM in told
+    assert "Dear" not in told
+
+
 def test_a_remote_model_gets_none_that_are_local_only_and_the_rest_are_on_record(world):
     job, told = shown(world, "Write to doc@x.test", model="far")
     assert "Dear D," in told
