@@ -16,6 +16,9 @@ from capabilities.records import Record
 from capabilities.wire import ToolSpec, Traits
 from mcp_servers.kit import dates
 
+# A call's id, which goes with it and with its result, and the markup around both.
+_CALL_TOKENS = 32
+
 OnText = Callable[[str], None]
 # Says what is being waited for, and, if that can be counted, bytes done and bytes in all.
 OnProgress = Callable[[str, int, int], None]
@@ -138,7 +141,8 @@ def exchange_tokens(exchange: Exchange) -> int:
 
 def step_tokens(step: Step) -> int:
     calls = (call.tool + json.dumps(call.arguments) for call in step.turn.calls)
-    return sum(map(_message_tokens, (step.turn.text, *calls, *(r.content for r in step.results))))
+    texts = (step.turn.text, *calls, *(result.content for result in step.results))
+    return sum(map(_message_tokens, texts)) + _CALL_TOKENS * len(step.turn.calls)
 
 
 def _message_tokens(text: str) -> int:
