@@ -127,6 +127,18 @@ def test_a_figure_that_the_passage_lacks_is_never_shown(scene):
     assert ("950 euros" in answer, "The rent is 900 euros." in answer) == (False, True)
 
 
+def test_writing_in_a_file_replaces_it_only_if_the_request_says_so(scene):
+    owner, model, _ = scene
+    for goal, tool in (
+        ("Write hi in rent.md", "files_append"),
+        ("Overwrite rent.md", "files_write"),
+    ):
+        model.play(says(tool="files_write", path="rent.md", text="hi"))
+        job = owner.ask(goal)
+        owner.api.post("jobs", job["job"], "cancel")
+        assert [change["tool"] for change in job["changes"]] == [tool]
+
+
 @pytest.mark.parametrize(
     ("goal", "found"),
     [

@@ -21,6 +21,7 @@ def gather(exchanges: Sequence[Exchange]) -> Choices:
     earlier = " ".join([*(each.goal for each in exchanges[:-1]), *(r.words for r in results)])
     plain = wording.ADDRESS.sub(" ", goal)
     names = re.findall(r"(?=\b([A-Z]\w+ [A-Z]\w+))", plain) + re.findall(r"[^\W\d_]{2,}", plain)
+    meant = results if wording.refers_back(goal) else own
     used = str([result.call.arguments for result in own])
     unused = [phrase for phrase in wording.moments(goal) if phrase not in used]
     # Past its first line, a hit has what it says and not when it came.
@@ -33,9 +34,9 @@ def gather(exchanges: Sequence[Exchange]) -> Choices:
         or dates.phrases(" ".join(result.words for result in own))
         or dates.phrases(earlier),
         "person": wording.ADDRESS.findall(goal)
-        + [name for name in names if name.lower() not in words.FILLER]
+        + [name[0].upper() + name[1:] for name in names if name.lower() not in words.FILLER]
         + wording.ADDRESS.findall(earlier),
-        "path": wording.paths(goal) or _values([result.data for result in results], "path"),
+        "path": wording.paths(goal) or _values([result.data for result in meant], "path"),
         "id": _values([r.data for r in own], "id") or _values([r.data for r in results], "id"),
     }
     return {kind: list(dict.fromkeys(values))[:_MAX_CHOICES] for kind, values in found.items()}

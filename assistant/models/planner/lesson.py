@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assistant.models.planner import likeness, wording
@@ -140,17 +140,13 @@ def extras(rarer: Sequence[ToolSpec], examples: Sequence[Shown], note: str, room
             note = ""
 
 
-def following(tool: ToolSpec, examples: Sequence[Shown]) -> list[Shown]:
-    """The examples of one tool, as they are once its target has been found."""
+def with_id(tool: ToolSpec, shown: Shown) -> Shown:
+    """An example as it is once its target has been found."""
+    if not (example := shown.example).first:
+        return shown
     fields = offered(tool).items()
     ids = {n: ["x1"] if f.get("type") == "array" else "x1" for n, f in fields if is_id(f)}
-    return [
-        Shown(1 + each.score, each.tool, Example(request=e.request, arguments=ids | e.next))
-        if (e := each.example).first
-        else Shown(1 + each.score, each.tool, e)
-        for each in examples
-        if each.tool == tool.name
-    ][:2]
+    return replace(shown, example=Example(request=example.request, arguments=ids | example.next))
 
 
 def is_id(field: dict[str, Any]) -> bool:

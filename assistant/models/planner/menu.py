@@ -27,6 +27,8 @@ def suits(tool: ToolSpec, choices: Choices, goal: str) -> bool:
         return tool.traits.self_explaining
     if not wording.is_english(goal):
         return True
+    if tool.server == "files" and re.search(r"\b(?:inbox|unread)\b", goal, re.I):
+        return bool(_OF_FILES.search(goal) or wording.paths(goal))
     if "path" in needs and not (wording.paths(goal) or _OF_FILES.search(goal)):
         return False
     if "date" in needs and not dates.phrases(goal):

@@ -5,9 +5,10 @@ receipt, since a small model will happily say that it sent a mail which was refu
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from assistant.models.plain import plain_turn
-from assistant.models.planner import answering, choices, evidence, lesson, menu
+from assistant.models.planner import answering, choices, evidence, lesson, menu, wording
 from assistant.models.planner.lesson import Messages
 from assistant.models.protocol import (
     Completer,
@@ -71,13 +72,17 @@ class Planner:
         else:
             tools = [tool for tool in prompt.tools if tool.name in names]
             every = lesson.ranked(tools, goal, ()) if tools else []
-            examples = [each for tool in tools for each in lesson.following(tool, every)]
+            examples = [
+                replace(lesson.with_id(tool, each), score=1 + each.score)
+                for tool in tools
+                for each in [each for each in every if each.tool == tool.name][:2]
+            ]
         if (schema := menu.schema(tools, known, goal, opening=names is None)) is None:
             return Turn()
         most = min(_CALL_TOKENS, prompt.max_tokens)
         messages = self._lesson(prompt, tools, examples, most)
         reply = await self._completer.complete(messages, schema, most, lambda _: None)
-        calls = _calls(reply, tools)
+        calls = _calls(reply, prompt.tools, goal)
         return Turn(calls=calls, tokens_in=reply.tokens_in, tokens_out=reply.tokens_out)
 
     def _lesson(
@@ -97,7 +102,9 @@ class Planner:
         writes = any(
             "body" in lesson.offered(t) for t in tools if t.name in lesson.likely(examples)
         )
-        voice = [_VOICE.format(" ".join(each.split())[:_VOICE_CHARACTERS]) for each in current.voice]
+        voice = [
+            _VOICE.format(" ".join(each.split())[:_VOICE_CHARACTERS]) for each in current.voice
+        ]
         style = "\n".join([prompt.persona[:_PERSONA_CHARACTERS], *voice[:1]]).strip() * writes
         rarer = [tool for tool in tools if tool not in usual]
         extras = lesson.extras(rarer, examples, style, max(room - lesson.size(past), _LEAST_EXTRAS))
@@ -133,15 +140,19 @@ def _shortlist(
 ) -> tuple[list[ToolSpec], list[lesson.Shown]]:
     """The tools that suit a new request, the likeliest first, and their examples. A rarer tool
     comes in by a cue, or by an example that is like the request."""
-    cued = {tool.name for tool in called_for(tools, goal) if tool.traits.cues}
+    # A word in a file's name, as in tasks.md, is no cue.
+    said = wording.PATH.sub(lambda path: path[0].rpartition(".")[2], goal)
+    cued = {tool.name for tool in called_for(tools, said) if tool.traits.cues}
     suited = {tool.name: tool for tool in tools if menu.suits(tool, known, goal)}
     examples = [e for e in lesson.ranked(tools, goal, cued) if e.tool in {*suited, lesson.ANSWER}]
     names = {*cued, *lesson.likely(examples), *(tool.name for tool in lesson.everyday(tools))}
+    if known["id"] and wording.refers_back(goal):
+        examples = [lesson.with_id(suited[e.tool], e) if e.example.first else e for e in examples]
     order = dict.fromkeys(each.tool for each in examples)
     return [suited[name] for name in order if name in names and name in suited], examples
 
 
-def _calls(reply: Completion, tools: Sequence[ToolSpec]) -> tuple[ToolCall, ...]:
+def _calls(reply: Completion, tools: Sequence[ToolSpec], goal: str) -> tuple[ToolCall, ...]:
     call = parsed_call(lesson.ANSWER, reply.text, finished=reply.finished)
     arguments = dict(call.arguments)
     name, then = str(arguments.pop("tool", lesson.ANSWER)), arguments.pop("then", None)
@@ -150,6 +161,10 @@ def _calls(reply: Completion, tools: Sequence[ToolSpec]) -> tuple[ToolCall, ...]
     first = next((lesson.finder(tool) for tool in tools if tool.name == name), None)
     if first and lesson.FIND in arguments:
         name, then, arguments = first, name, {"query": arguments[lesson.FIND]}
+    # It cannot know whether the file is there. Appending makes one that is not, and loses nothing.
+    can_append = any(tool.name == "files_append" for tool in tools)
+    if name == "files_write" and can_append and not wording.wants_a_fresh_file(goal):
+        name = "files_append"
     return (ToolCall(tool=name, arguments=arguments, echo={"then": then} if then else {}),)
 
 

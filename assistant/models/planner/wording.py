@@ -56,6 +56,19 @@ def has_two_parts(goal: str) -> bool:
     return bool(re.search(r"\b(?:and|then|also)\b|[.;] \w", goal)) or not is_english(goal)
 
 
+def refers_back(goal: str) -> bool:
+    """Its object is something that came up before."""
+    pronoun = (
+        r"\b(?:it|them|th(?:at|is|ose|ese)(?= *(?:\W*$|[,:]|one|file|e?mail|event|to ))|one)\b"
+    )
+    return bool(re.search(pronoun, " ".join(goal.split()[:6]), re.I)) or not is_english(goal)
+
+
+def wants_a_fresh_file(goal: str) -> bool:
+    fresh = r"\b(?:new|creat|mak|sav|start|called|call it|named|titled|overwrit|replac|empt)"
+    return bool(re.search(fresh, goal, re.I)) or not is_english(goal)
+
+
 def means_several(goal: str) -> bool:
     many = r"\b(?:all|every\w*|both|each|these|those|them|and|e?mails|messages|newsletters)\b"
     return bool(re.search(many, goal, re.IGNORECASE)) or not is_english(goal)

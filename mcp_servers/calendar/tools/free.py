@@ -53,7 +53,7 @@ class Free(Answer):
     "Find free time",
     untrusted=("note",),
     self_explaining=True,
-    cues=("free", "availab", "slot", "gap"),
+    cues=("free", "availab", "slot", "gap", "fit in", "squeeze", "time for"),
 )
 def calendar_free(
     server: CalendarServer,

@@ -22,7 +22,7 @@ from mcp_servers.kit import dates, words
 from mcp_servers.kit.ical.times import Clock, Clocks, Time
 from mcp_servers.kit.tools import Answer, Call, Strings, Toolbox, about
 
-_CUES = ("todo", "task", "reminder", "remind me to", "chore")
+_CUES = ("todo", "task", "reminder", "remind me to", "forget to", "chore")
 
 toolbox = Toolbox()
 
