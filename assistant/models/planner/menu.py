@@ -34,7 +34,7 @@ def suits(tool: ToolSpec, choices: Choices, goal: str) -> bool:
     if "date" in needs and not dates.phrases(goal):
         undated = (e.request for e in tool.traits.examples if not dates.phrases(e.request))
         about = " ".join([tool.description, *undated]).lower()
-        stems = {word[:5] for word in set(re.findall(r"\w{4,}", about)) - words.FILLER}
+        stems = {word[:5] for word in wording.key_words(about) if word[3:]}
         return any(word[:5] in stems for word in re.findall(r"\w+", goal.lower()))
     return True
 
