@@ -181,8 +181,11 @@ def test_a_large_result_is_read_page_by_page_while_the_old_pages_shrink(world):
     assert len(pages) > 5
     assert all(p["text"].endswith("\n") and p["untrusted_fields"] == ["text"] for p in pages)
     assert all(len(json.dumps(r, ensure_ascii=False)) < 6144 * 3.3 for r in world.model.requests)
-    sizes = [len(m["content"]) for m in world.model.requests[-1]["messages"] if m["role"] == "tool"]
-    assert sizes[0] < 800 < 4000 < sizes[-2]
+    *_, before, last = (
+        [len(m["content"]) for m in request["messages"] if m["role"] == "tool"]
+        for request in world.model.requests
+    )
+    assert max(before[0], last[0]) < 800 < 4000 < before[-1]
     assert json.dumps(job["events"]).count("Line 1100 ") <= 2
 
     name = re.search(r"result (\w+)", pages[0]["more"])[1]

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from assistant.models.planner import menu
+from assistant.models.planner import choices, menu
 from assistant.plugged import hiding, opaque
 from capabilities.sources import PluggedServer
 from tests.support import node, nursery
@@ -212,7 +212,9 @@ def test_a_small_model_is_offered_only_calls_that_it_can_write():
         "odd_b": {"properties": {"tool": {"type": "string"}}, "required": ["tool"]},
     }
     tools = [opaque.spec("odd", n, {"inputSchema": s}, reads=False) for n, s in schemas.items()]
-    (only,) = menu.schema(tools, [SimpleNamespace(goal="Do it", steps=())], schemas)["anyOf"]
+    known = choices.gather([SimpleNamespace(goal="Do it", steps=())])
+    suited = [tool for tool in tools if menu.suits(tool, known, "Do it")]
+    (only,) = menu.schema(suited, known, "Do it", opening=False)["anyOf"]
     offered = only["properties"]
     assert offered["rows"]["items"] == {"type": "object"}
     assert {offered[name]["maxLength"] for name in ("text", "any", "undescribed")} == {150, 1500}
