@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
-	mcp-speed
+	mcp-speed memory-speed workbench misbehaving
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -19,7 +19,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 scores: .venv/demo
-	$(BIN)/python -m tests.benchmarks.demo_scores $(ARGS)
+	$(BIN)/equerry eval $(or $(ARGS),--provider embedded --half held_out)
 
 files-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.files_scale $(ARGS)
@@ -36,11 +36,21 @@ calendar-speed: .venv/dev
 mcp-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.mcp_speed $(ARGS)
 
+memory-speed: .venv/dev
+	$(BIN)/python -m tests.benchmarks.memory_scale $(ARGS)
+
+misbehaving: .venv/dev
+	$(BIN)/python -m tests.benchmarks.misbehaving $(ARGS)
+
 crashes: .venv/dev
 	$(BIN)/python -m tests.benchmarks.crashes $(ARGS)
 
 dojo: .venv/dev
 	$(BIN)/python -m tests.benchmarks.dojo $(ARGS)
+
+# DATA is the folder with WorkBench's tables; see docs/models.md.
+workbench: .venv/dev
+	$(BIN)/python -m tests.benchmarks.workbench $(DATA) $(ARGS)
 
 .venv/demo .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; the first time, this takes a minute or two."

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
+from assistant.checks import Checks
 from assistant.client import Home
 from assistant.config import ConfigFile
 from assistant.gate.answers import Answers
@@ -15,19 +16,23 @@ from assistant.gate.origins import Tracer
 from assistant.gate.revising import Reviser
 from assistant.gate.scopes import Scopes
 from assistant.gate.standing import StandingApprovals
+from assistant.jobs.budget import Budget
 from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
+from assistant.jobs.thinking import Thinker
 from assistant.journal import Journal
+from assistant.memory import MemoryServer
 from assistant.models.providers import Providers
 from assistant.passphrase import Passphrase
 from assistant.plugged import Plugged
+from assistant.prompts.building import Prompts
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
 from assistant.sources import Sources
 from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
-from assistant.upkeep import FOLLOWING, keep_pruned, keep_up
+from assistant.upkeep import FOLLOWING, keep_pruned, keep_purged, keep_up
 from capabilities.errors import EquerryError
 from capabilities.wire import Setup
 from vault import Vault
@@ -57,12 +62,17 @@ class Daemon:
         self.standing = StandingApprovals(journal, self.vault, self.applier)
         self.answers = Answers(journal, config, scopes, self.applier, self.standing)
         tracer = Tracer(journal, config, self.supervisor)
+        self.memory = MemoryServer(home.data, journal, config, scopes, tracer)
+        self.supervisor.inside["memory"] = self.memory
         self.gate = Gate(journal, scopes, self.supervisor, tracer, self.answers)
         self.reviser = Reviser(journal, self.gate, tracer)
         self.sources = Sources(
             journal, config, self.vault, scopes, self.supervisor, self._providers, self.tokens
         )
-        loop = Loop(journal, config, self.vault, scopes, self.gate, self._providers)
+        self.budget = Budget(journal, config)
+        thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
+        self.prompts = Prompts(journal, config, thinker, self.memory)
+        loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker))
         self.queue = Queue(journal, config, loop, self.answers)
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)
@@ -77,6 +87,7 @@ class Daemon:
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
+            asyncio.create_task(keep_purged(self.journal, self.memory)),
         ]
 
     async def stop(self) -> None:

@@ -1,7 +1,7 @@
 """What goes to a remote model: what may not, and the record of what did."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,21 +24,24 @@ def local_places(config: Config) -> list[str]:
     return list(dict.fromkeys([*local_only(config), *private_paths(config.sources)]))
 
 
-def release(
-    journal: Journal, job: Job, model: ModelConfig, earlier: Sequence[Job], prompt: Prompt
-) -> None:
+def release(journal: Journal, job: Job, name: str, model: ModelConfig, prompt: Prompt) -> None:
     """Refuse a request to a remote model, or record it. Send it with no await in between."""
     if any(journal.jobs.labels(job.conversation).values()):
         raise EquerryError(
             "denied",
-            f"This conversation has read a local-only source, so it cannot go to {job.model}, "
+            f"This conversation has read a local-only source, so it cannot go to {name}, "
             "a remote model. Use a local model, or start a new conversation.",
         )
-    jobs = [each.id for each in (*earlier, job)]
-    sources = {source for id in jobs for source in journal.jobs.sources(id)}
+    jobs = [*prompt.jobs, job.id]
+    # Only what is new is looked through, or work over many items would slow with each.
+    last = journal.events.last_request(job.id)
+    after, known = 0, []
+    if last and last.body.get("jobs") == jobs:
+        after, known = last.seq or 0, last.body["sources"]
+    sources = {*known, *(source for id in jobs for source in journal.jobs.sources(id, after))}
     # The items follow from the jobs' own events. Named here, they would outlive `forget`.
     said = {
-        "model": job.model,
+        "model": name,
         "provider": model.provider,
         "provider_model": model.model,
         "host": urlsplit(model.address).netloc,
@@ -86,17 +89,24 @@ class Items:
     def _in(self, event: Event) -> Iterator[tuple[str, str]]:
         said = event.body
         if event.erased:
-            yield "job", f"{event.job} {blanks.TEXT}"
+            # A job that is not forgotten may still have lost its summary of one that is.
+            yield from [("job", f"{event.job} {blanks.TEXT}")] * (event.type == "job_created")
+        elif event.type == "preferences":
+            yield from (("memory", _remembered(each)) for each in said["memories"])
         elif event.type == "change_proposed":
             yield "change", one_line(said["summary"])
         elif event.type == "tool_result" and "error" in said:
             # A refusal may list candidates by name.
             yield "refusal", one_line(said["error"]["message"], 300)
-        elif event.type == "tool_result" and not event.change:
+        elif event.type == "tool_result" and not (event.change or said["tool"].startswith("job_")):
             named = list(_named(said["result"], said["tool"].partition("_")[0]))
             yield from named or [("result", f"of {said['tool']}")]
         elif event.type == "receipt" and said["output"].get("output"):
             yield "result", f"of the command in change {event.change}"
+
+
+def _remembered(item: dict[str, Any]) -> str:
+    return f"“{one_line(str(item['text']), 80)}” ({item['id']})"
 
 
 def _named(value: Any, server: str) -> Iterator[tuple[str, str]]:
@@ -111,6 +121,8 @@ def _named(value: Any, server: str) -> Iterator[tuple[str, str]]:
             yield "event", f"{one_line(value['title'], 80)} ({value.get('start') or 'a task'})"
         elif "address" in value:
             yield "person", value["address"]
+        elif server == "memory" and {"id", "text"} <= value.keys():
+            yield "memory", _remembered(value)
         elif "name" in value:
             attached = server == "mail" and ("text" in value or "size" in value)
             yield "attachment" if attached else "name", value["name"]

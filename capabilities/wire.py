@@ -6,7 +6,7 @@ from pydantic import Field
 
 from capabilities import hours
 from capabilities.changes import Change
-from capabilities.grants import Access, Scope
+from capabilities.grants import Access, Caller, Scope
 from capabilities.records import Record
 from capabilities.sources import Source
 
@@ -23,6 +23,9 @@ CHECK = "equerry_check"
 INTERRUPT = "equerry_interrupt"
 FETCH = "equerry_fetch"
 RECOGNISE = "equerry_recognise"
+
+# A listed tool, which the loop also calls of its own accord.
+VOICE = "mail_voice"
 
 
 class ShellSettings(Record):
@@ -115,6 +118,9 @@ class Context(Record):
     files: dict[str, FileRef] = {}
     # With `apply`: the output of the part that this one comes `after`.
     earlier: dict[str, Any] = {}
+    # Only a server inside the daemon is told these.
+    caller: Caller | None = Field(default=None, exclude=True)
+    job: str | None = Field(default=None, exclude=True)
 
 
 class Reply(Record):
@@ -134,6 +140,8 @@ class Example(Record):
     then: str | None = None
     # Set if the arguments are those of another tool, which has to find this one its target.
     first: str | None = None
+    # With `first`: this tool's own arguments then, other than that target.
+    next: dict[str, Any] = {}
 
 
 class Traits(Record):

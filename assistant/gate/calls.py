@@ -15,7 +15,7 @@ from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from assistant.supervisor import READ_SECONDS, Response, Supervisor
-from capabilities import wire
+from capabilities import memory, wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
@@ -79,7 +79,9 @@ class Gate:
     ) -> list[wire.ToolSpec]:
         """The tools that this caller has a grant for, always in the same order."""
         scopes = {s: self._scopes.of(caller, s) for s in filter(among, self._supervisor.names)}
-        lists = await asyncio.gather(*(self._supervisor.tools(s) for s in scopes if scopes[s].read))
+        lists = await asyncio.gather(
+            *(self._supervisor.tools(s, caller) for s in scopes if scopes[s].read)
+        )
         return [t for tools in lists for t in tools if scopes[t.server].sources(t.traits.access)]
 
     async def changes(self, tool: str) -> bool:
@@ -94,7 +96,10 @@ class Gate:
         arguments: dict[str, Any],
         job: Job | None = None,
         call: str | None = None,
+        *,
+        note: str = "",
     ) -> Result:
+        """A `note` goes into the summary of any change."""
         job_id, started = job.id if job else None, time.monotonic()
         said = {"call": call, "tool": tool, "arguments": arguments, "caller": caller.model_dump()}
         with self._journal.transaction(hurried=not job):
@@ -106,6 +111,8 @@ class Gate:
             response = await self._relay(caller, spec, arguments, sources, job_id)
             value = response.checked()
             if change := response.reply.change:
+                summary = change.summary + f" ({note})" * bool(note)
+                change = change.model_copy(update={"summary": summary})
                 change = await self._tracer.traced(change, caller, arguments, job)
                 self.admit(caller, tool, change, job_id)
                 earlier = self._journal.changes.of_job(job_id) if job_id else []
@@ -129,6 +136,26 @@ class Gate:
             seconds = time.monotonic() - started
             self.record(result, tool, job_id, call, seconds, sorted(sources), caller)
         return result
+
+    async def consult(
+        self, caller: Caller, tool: str, arguments: dict[str, Any], job: Job, call: str
+    ) -> None:
+        """A read that code makes for a job's model. If it draws on a source, its result is
+        recorded like any other. If it fails, the job does without."""
+        sources: set[str] = set()
+        started = time.monotonic()
+        try:
+            self._answers.require_unpaused()
+            spec = await self._find(caller, tool)
+            response = await self._relay(caller, spec, arguments, sources, job.id)
+            value = response.checked()
+        except EquerryError:
+            return
+        if sources:
+            result = Result(status="ok", result=value, untrusted=spec.traits.untrusted)
+            with self._journal.transaction():
+                self._label(job, sources)
+                self.record(result, tool, job.id, call, time.monotonic() - started, sorted(sources))
 
     async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
         """What the call behind a waiting change proposes with other arguments."""
@@ -170,7 +197,8 @@ class Gate:
         if granted and tool in plugged[server].pins.offered:
             raise plugged[server].disabled(tool)
         names = [spec.name for spec in await self.tools(caller)]
-        near = difflib.get_close_matches(tool[:100], names, 1) or names
+        added = any(not name.startswith(f"{memory.SERVER}_") for name in names)
+        near = difflib.get_close_matches(tool[:100], names, 1) or names * added
         advice = f"Try {', '.join(near)}." if near else "Add a source first, with `equerry add`."
         raise EquerryError("not_found", f"There is no tool {tool[:100]!r}. {advice}")
 
@@ -185,7 +213,9 @@ class Gate:
         """Pass the call on under the caller's scope, adding to `sources` all that it drew on."""
 
         async def ask(server: str, name: str, given: dict[str, Any]) -> Response:
-            context = wire.Context(scope=self._scopes.of(caller, server), files=files)
+            context = wire.Context(
+                scope=self._scopes.of(caller, server), files=files, caller=caller, job=job
+            )
             require(context.scope, server, "read")
             seconds = spec.traits.seconds or READ_SECONDS
             on_output = partial(self._journal.events.output, job)

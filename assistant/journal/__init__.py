@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
 from assistant.journal.events import Events
@@ -14,6 +15,8 @@ from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.schema import open_database
+from assistant.journal.spending import Spending
+from assistant.journal.summaries import Summaries
 
 
 class Journal:
@@ -28,6 +31,9 @@ class Journal:
         self.events = Events(self._db, chain_key, secrets, self._flusher)
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
+        self.answers = Answers(self._db, self.events)
+        self.spending = Spending(self._db)
+        self.summaries = Summaries(self._db, self.events)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.

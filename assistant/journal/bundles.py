@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from assistant.journal import blanks
+from assistant.journal import blanks, summaries
 from assistant.redaction import agrees
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
@@ -22,7 +22,9 @@ _FAMILY = """WITH RECURSIVE family (id) AS (
     UNION SELECT changes.id FROM family JOIN changes ON supersedes = family.id)
 SELECT id, status FROM family JOIN changes USING (id)"""
 # A request's record holds no content, and `privacy` must go on telling the truth.
-_ERASABLE = "SELECT seq, time FROM events JOIN contents USING (seq) WHERE type != 'model_request'"
+# Marking an old answer does not make its job any younger.
+_ERASABLE = """SELECT seq, CASE type WHEN 'job_rated' THEN '' ELSE time END
+FROM events JOIN contents USING (seq) WHERE type != 'model_request'"""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Bundles:
             events += self._db.execute(f"{_ERASABLE} AND change = ?", [change])
             events += self._calls(change)
         ended = max((time for _, time in events), default="")
-        return Bundle(jobs, changes, sorted({seq for seq, _ in events}), ended)
+        retold = summaries.since(self._db, id) if jobs else []
+        return Bundle(jobs, changes, sorted({*(seq for seq, _ in events), *retold}), ended)
 
     def begun(self, before: str) -> list[str]:
         """The id of each bundle that began before a time, and is not forgotten."""

@@ -23,7 +23,7 @@ class Job(Record):
     lane: LaneName
     model: str
     status: JobStatus
-    # For a job that failed or was aborted, the reason.
+    # For a job that failed, was aborted or waits for more than a yes, the reason.
     answer: str | None
     error: Code | None
     created: str
@@ -31,6 +31,9 @@ class Job(Record):
     seconds: float
     cost: float
     forgotten: bool = False
+    # Nobody is at the keyboard for it.
+    background: bool = False
+    persona: str | None = None
 
 
 class Jobs:
@@ -47,14 +50,19 @@ class Jobs:
         model: str,
         conversation: str | None,
         named: Sequence[str] = (),
+        *,
+        background: bool = False,
+        persona: str | None = None,
     ) -> Job:
         """`named` are addresses that the owner named for this job."""
         id, goal = new_id(self._db, "jobs"), self._events.clean(goal)
-        asked = {"conversation": conversation or id, "goal": goal, "lane": lane, "model": model}
+        asked: dict[str, Any] = {"conversation": conversation or id, "goal": goal, "lane": lane}
+        asked |= {"model": model, "background": background, "persona": persona}
         with self._events.transaction():
             self._db.execute(
-                "INSERT INTO jobs (id, conversation, goal, lane, model, status, created) "
-                "VALUES (:id, :conversation, :goal, :lane, :model, 'queued', :created)",
+                "INSERT INTO jobs (id, conversation, goal, lane, model, status, created, "
+                "background, persona) VALUES (:id, :conversation, :goal, :lane, :model, 'queued', "
+                ":created, :background, :persona)",
                 {"id": id, "created": now(), **asked},
             )
             said = {**asked, "named": list(named)} if named else asked
@@ -137,17 +145,28 @@ class Jobs:
                         [name.rstrip("/") + "/"],
                     )
 
-    def sources(self, id: str) -> set[str]:
-        """Those that a job's results and changes drew on."""
+    def sources(self, id: str, after: int = 0) -> set[str]:
+        """Those that a job's changes, and its results `after` an event, drew on."""
         sql = """SELECT source.value FROM events JOIN contents USING (seq),
-            json_each(body, '$.sources') AS source WHERE job = :id AND events.type = 'tool_result'
+            json_each(body, '$.sources') AS source WHERE job = :id AND seq > :after AND
+            events.type IN ('tool_result', 'preferences')
             UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
             json_each(part.value, '$.sources') AS source WHERE job = :id"""
-        return {source for (source,) in self._db.execute(sql, {"id": id})}
+        return {source for (source,) in self._db.execute(sql, {"id": id, "after": after})}
 
     def labels(self, conversation: str) -> dict[str, bool]:
         sql = "SELECT source, local_only FROM labels WHERE conversation = ?"
         return {source: bool(flag) for source, flag in self._db.execute(sql, [conversation])}
+
+    def every_conversation(self) -> dict[str, dict[str, bool]]:
+        """The labels of each that has a job which has ended and is not forgotten."""
+        sql = """SELECT conversation, source, local_only FROM (SELECT DISTINCT conversation
+            FROM jobs WHERE status IN (?, ?, ?) AND NOT forgotten) LEFT JOIN labels
+            USING (conversation)"""
+        found: dict[str, dict[str, bool]] = {}
+        for conversation, source, flag in self._db.execute(sql, [*ENDED]):
+            found.setdefault(conversation, {}).update({source: bool(flag)} if source else {})
+        return found
 
     def _where(self, clause: str, *values: Any) -> list[Job]:
         return [Job(**row) for row in self._db.query(f"SELECT * FROM jobs WHERE {clause}", values)]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from mcp_servers.kit.stdio import serve
 from mcp_servers.mail.server import MailServer
 from mcp_servers.mail.tools import (
@@ -8,9 +10,21 @@ from mcp_servers.mail.tools import (
     sending,
     sorting,
     unsubscribing,
+    voice,
     waiting,
 )
 
-_TOOLS = (searching, reading, sending, sorting, attachments, waiting, overview, unsubscribing)
+_TOOLS = (
+    searching,
+    reading,
+    sending,
+    sorting,
+    attachments,
+    waiting,
+    overview,
+    unsubscribing,
+    voice,
+)
+_EXAMPLES = Path(__file__).with_name("examples.toml")
 
-serve("mail", MailServer, *(module.toolbox for module in _TOOLS))
+serve("mail", MailServer, *(module.toolbox for module in _TOOLS), examples=_EXAMPLES)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from assistant.models.planner import menu
+from assistant.models.planner import choices, menu
 from assistant.plugged import hiding, opaque
 from capabilities.sources import PluggedServer
 from tests.support import node, nursery
@@ -56,6 +56,19 @@ def owner(resident):
 @pytest.fixture
 def odd(owner, tmp_path):
     return Stranger(owner, tmp_path)
+
+
+def test_a_server_named_memory_keeps_its_name_and_ours_waits(owner, odd):
+    def tools():
+        return {tool["name"] for tool in owner.api.get("tools")}
+
+    id = owner.api.post("memory", text="Tea at five")["id"]
+    added = owner.api.post("servers", name="memory", source={"command": odd.command})
+    assert "own memory is off" in added["notes"][0]
+    assert ("memory_echo" in tools(), "memory_search" in tools()) == (True, False)
+    owner.do("memory_echo", text="hello")
+    owner.api.post("remove", names=["memory"])
+    assert owner.read("memory_search", query="tea")["hits"][0]["id"] == id
 
 
 def test_the_reference_filesystem_server_writes_only_after_a_yes(owner, tmp_path):
@@ -175,7 +188,10 @@ def test_what_follows_the_dashes_is_the_servers_own(owner, odd):
 
 def test_a_client_is_not_told_the_name_of_a_local_only_server(owner, odd):
     odd.add("--local-only")
-    assert "files, mail, calendar, shell, all." in owner.run("mcp", "x", "--client", "desk").stderr
+    assert (
+        "files, mail, calendar, shell, memory, all."
+        in owner.run("mcp", "x", "--client", "desk").stderr
+    )
 
 
 def test_a_loose_schema_and_half_an_emoji_do_no_harm(owner, odd):
@@ -196,7 +212,9 @@ def test_a_small_model_is_offered_only_calls_that_it_can_write():
         "odd_b": {"properties": {"tool": {"type": "string"}}, "required": ["tool"]},
     }
     tools = [opaque.spec("odd", n, {"inputSchema": s}, reads=False) for n, s in schemas.items()]
-    (only,) = menu.schema(tools, [SimpleNamespace(goal="Do it", steps=())], schemas)["anyOf"]
+    known = choices.gather([SimpleNamespace(goal="Do it", steps=())])
+    suited = [tool for tool in tools if menu.suits(tool, known, "Do it")]
+    (only,) = menu.schema(suited, known, "Do it", opening=False)["anyOf"]
     offered = only["properties"]
     assert offered["rows"]["items"] == {"type": "object"}
     assert {offered[name]["maxLength"] for name in ("text", "any", "undescribed")} == {150, 1500}

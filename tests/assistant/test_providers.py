@@ -34,7 +34,7 @@ each_provider = pytest.mark.parametrize("provider", ["openai", "anthropic", "oll
 
 @each_provider
 def test_a_call_its_result_and_the_answer(provider, resident, connect):
-    model = connect(provider, "--key-stdin", key="sk-right")
+    model = connect(provider, "--key-stdin", "--context", 64_000, key="sk-right")
     model.play(Reply("Looking.", [("files_read", {"path": "rent.md"})] * 2), "It is 900.")
     job = resident.ask("What is the rent?")
     assert job["answer"] == "It is 900."
@@ -64,8 +64,12 @@ def test_a_call_that_was_cut_off_never_runs(provider, resident, connect):
     [(401, "--key-stdin"), (404, "has no model"), (429, "Wait"), (529, "Try again")],
 )
 def test_refusals_name_a_next_step(provider, status, said, resident, connect):
-    connect(provider).play(Reply("no", status=status))
-    assert said in resident.ask("Hello")["error"]["message"]
+    connect(provider).play(*[Reply("no", status=status)] * 4)
+    job = resident.ask("Hello")
+    assert said in job["error"]["message"]
+    assert job["status"] == ("waiting_human" if status > 404 else "failed")
+    if job["waits"]:
+        resident.api.post("jobs", job["job"], "cancel")
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

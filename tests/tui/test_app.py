@@ -224,3 +224,41 @@ def test_a_new_client_is_offered_a_grant_and_the_passphrase_is_asked_once(owner,
 
     drive(steps)
     assert note.read_text() == "hello"
+
+
+def test_a_question_takes_the_next_line_and_a_stuck_job_offers_the_genius_lane(owner, model, drive):
+    asking = call("job_ask", question="Which [b]day[/b]?", choices=["Monday"])
+    model.play(asking, call("job_give_up", reason="Too hard"), "Easy for me.")
+
+    async def steps(user):
+        await user.asks("Book it")
+        await user.sees("│ Which [b]day[/b]?")
+        await user.sees("type your reply")
+        await user.asks("Friday")
+        await user.sees("ctrl+g tries the genius lane")
+        await user.pilot.press("ctrl+g")
+        await user.sees("Easy for me.")
+
+    drive(steps)
+    assert '"reply": "Friday"' in model.requests[1]["messages"][-1]["content"]
+    assert [job["lane"] for job in owner.api.get("jobs")] == ["genius", "mechanic"]
+
+
+def test_sources_and_flags_are_shown_and_the_answer_is_marked(owner, model, drive):
+    (owner.folder("notes") / "locker.md").write_text("The code is 83512.\n")
+    model.play(call("files_read", path="locker.md"), "I deleted it.", "It is 83512.")
+
+    async def steps(user):
+        await user.asks("Look at my note")
+        await user.sees("⚑ No receipt shows this: “I deleted it.”")
+        await user.sees("^t Bad")
+        await user.pilot.press("ctrl+t")
+        await user.sees(" bad.")
+        await user.asks("And the code?")
+        await user.sees("Source: file")
+        await user.sees("^y Good")
+        await user.pilot.press("ctrl+y")
+        await user.sees(" good.")
+
+    drive(steps, size=(80, 30))
+    assert [job["rating"] for job in owner.api.get("jobs")] == ["good", "bad"]

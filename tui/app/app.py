@@ -36,11 +36,14 @@ class EquerryApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "stop", "Stop", id="stop", tooltip="Cancel the running job"),
         Binding("ctrl+o", "review", "Review", id="review", tooltip="Open a waiting change"),
+        Binding("ctrl+g", "go_on", "Go on", id="go_on", tooltip="Help a stuck job along"),
         Binding("ctrl+z", "undo", "Undo", id="undo", tooltip="Take back the latest change"),
         Binding("ctrl+r", "history", "History", id="history", tooltip="All answered changes"),
         Binding("ctrl+n", "new", "New", id="new", tooltip="Start a new conversation"),
         Binding("ctrl+p", "pause", "Pause", id="pause", tooltip="Stop it all", priority=True),
         Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Jobs go on", priority=True),
+        Binding("ctrl+y", "rate('good')", "Good", id="good", tooltip="Mark the latest answer good"),
+        Binding("ctrl+t", "rate('bad')", "Bad", id="bad", tooltip="Mark the latest answer bad"),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
     ]
@@ -73,6 +76,8 @@ class EquerryApp(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         state = self._state
         shown = {"stop": bool(state.open_jobs), "review": bool(state.waiting or state.offers)}
+        shown["go_on"] = bool(state.stuck or state.waiting_for("model"))
+        shown["rate"] = bool(state.jobs) and not state.open_jobs
         return shown.get(action, True)
 
     async def _follow(self) -> None:
@@ -122,6 +127,10 @@ class EquerryApp(App[None]):
 
     async def _draw(self, event: dict[str, Any]) -> None:
         if self._state.absorb(event):
+            if any("name" not in each for each in event.get("citations", ())):
+                # The event only points to what an earlier job read.
+                job = await self._link.get("jobs", event["job"])
+                event = event | {"citations": job["citations"]}
             await self._conversation.show(event)
         await self._trace.show(event)
 
@@ -198,7 +207,10 @@ class EquerryApp(App[None]):
     async def _ask(self, goal: str) -> None:
         async with self._submitting:
             try:
-                job = await self._link.post("jobs", goal=goal, follows=self._state.conversation)
+                if asker := self._state.waiting_for("question", "review"):
+                    job = await self._link.post("jobs", asker, "reply", text=goal)
+                else:
+                    job = await self._link.post("jobs", goal=goal, follows=self._state.conversation)
             except EquerryError:
                 self._prompt.value = self._prompt.value or goal
                 raise
@@ -209,6 +221,13 @@ class EquerryApp(App[None]):
         for job in self._state.open_jobs:
             self._attempt(self._link.post("jobs", job, "cancel"))
 
+    def action_go_on(self) -> None:
+        if job := self._state.waiting_for("model"):
+            self._attempt(self._link.post("jobs", job, "retry"))
+        elif job := self._state.stuck:
+            self._state.stuck = None
+            self._attempt(self._link.post("jobs", job, "escalate"))
+
     def action_review(self) -> None:
         self._state.put_aside.clear()
         self._state.offered.clear()
@@ -216,6 +235,9 @@ class EquerryApp(App[None]):
 
     def action_pause(self) -> None:
         self._attempt(self._link.post("resume" if self._state.daemon.get("paused") else "pause"))
+
+    def action_rate(self, rating: str) -> None:
+        self._attempt(self._link.post("jobs", list(self._state.jobs)[-1], "rate", rating=rating))
 
     def action_undo(self) -> None:
         self._attempt(self._undo_latest())

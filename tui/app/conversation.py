@@ -9,7 +9,7 @@ from textual.widgets import Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
 from capabilities.text import inert, one_line
-from tui import trace
+from tui import findings, trace
 from tui.app.lines import content
 from tui.trace import Line
 
@@ -54,7 +54,18 @@ class Conversation(_Pane):
                     markdown = await self._markdown("")
                     self._writing = markdown, Markdown.get_stream(markdown)
                 await self._writing[1].write(inert(event["text"]))
-            case "model_turn":
+            case "job_waits" if event["kind"] == "model":
+                await self.note(Line(inert(event["text"]), "heed"))
+            case "job_waits":
+                await self._finish()
+                await self.mount(Static(content(trace.question_lines(event)), classes="note"))
+            case "job_reply":
+                await self.note(Line(inert(event["text"])), "goal")
+            case "items_read":
+                await self.note(Line(event["text"], "quiet"))
+            case "model_trouble" if cut_short := await self._finish():
+                await cut_short.remove()
+            case "model_turn" if trace.is_said(event):
                 # The journal's text is whole, whereas the stream may have been joined late.
                 if markdown_so_far := await self._finish():
                     await markdown_so_far.update(inert(event["text"]))
@@ -62,6 +73,10 @@ class Conversation(_Pane):
                     await self._markdown(inert(event["text"]))
             case "job_status" if event["status"] in ("failed", "aborted"):
                 await self.note(Line(inert(event["answer"]), "bad"))
+            case "answer_checked" if found := findings.lines(event):
+                await self.mount(Static(content(found), classes="note"))
+            case "job_rated":
+                await self.note(findings.mark_line(event))
             case "change_status" if event["status"] not in _UNSAID:
                 await self.note(trace.outcome_line(event))
         if receipt := self._outcomes.receipt_after(event):

@@ -1,13 +1,12 @@
 """The commands that start and inspect jobs, and call one tool."""
 
-from contextlib import suppress
 from typing import BinaryIO
 
 import click
 
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
-from tui import preview, trace
+from tui import findings, preview, trace
 from tui.cli import output, review, watch
 from tui.cli.sources import LANES
 from tui.trace import Line
@@ -17,7 +16,8 @@ from tui.trace import Line
 @click.argument("goal", nargs=-1, required=True)
 @click.option("--lane", type=LANES, default="mechanic", help="Whose limits and model to use.")
 @click.option("--model", help="A model's name, if not the lane's.")
-@click.option("--detach", is_flag=True, help="Return at once.")
+@click.option("--detach", is_flag=True, help="Return at once. It gives way to other jobs.")
+@click.option("--persona", help="A persona's name; see `equerry personas`.")
 @click.option("--continue", "-c", "latest", is_flag=True, help="Continue the latest conversation.")
 @click.option("--after", metavar="JOB", help="Continue the conversation of this job.")
 @click.option(
@@ -31,6 +31,7 @@ def ask(
     lane: str,
     model: str | None,
     detach: bool,
+    persona: str | None,
     latest: bool,
     after: str | None,
     recipients: BinaryIO | None,
@@ -45,33 +46,27 @@ def ask(
         after = next((job["job"] for job in client.get("jobs", limit=1)), None)
     # Addresses are ASCII, which is all that is left of UTF-16 without its zeros.
     listed = recipients.read().replace(b"\0", b"").decode(errors="replace") if recipients else ""
-    job = client.post(
-        "jobs", goal=" ".join(goal), lane=lane, model=model, follows=after, recipients=listed
-    )
-    if job["paused"]:
-        output.answer(job, f"Equerry is paused. {job['job']} starts after `equerry resume`.")
-        return
-    if detach:
+    asked = {"goal": " ".join(goal), "lane": lane, "model": model, "persona": persona}
+    job = client.post("jobs", **asked, follows=after, recipients=listed, background=detach)
+    if detach and not job["paused"]:
         output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
-        return
-    try:
-        live = output.interactive()
-        watch.conclude(watch.watch(client, job["job"], live=live, asking=live), shown=live)
-    except KeyboardInterrupt:
-        with suppress(EquerryError):
-            client.post("jobs", job["job"], "cancel")
-            output.say(f"\nCancelled {job['job']}.")
-        raise
+    else:
+        watch.follow(client, job)
 
 
 @click.command()
 @click.option("--limit", type=int, default=1000, show_default=True, help="At most this many.")
+@click.option("--rated", type=click.Choice(["good", "bad", "any"]), help="Only those so marked.")
 @output.json_option
-def jobs(limit: int) -> None:
+def jobs(limit: int, rated: str | None) -> None:
     """List jobs, newest first."""
-    found = connect().get("jobs", limit=limit)
+    found = connect().get("jobs", limit=limit, rated=rated)
     empty = "No jobs yet. Start one with `equerry ask GOAL`."
-    output.answer(found, *output.table(found, ("job", "status", "goal"), empty))
+    if rated:
+        empty = "No job has such a mark. Give one with `equerry rate JOB good|bad`."
+    rows = [job | {"remarks": findings.remarks(job)} for job in found]
+    columns = ("job", "status", *["remarks"] * any(row["remarks"] for row in rows), "goal")
+    output.answer(found, *output.table(rows, columns, empty))
 
 
 @click.command()
@@ -88,7 +83,10 @@ def show(id: str) -> None:
     steps = filter(None, map(trace.line_for, job["events"]))
     heading = Line(f"{id}  {job['status']}  {job['goal']}", "strong")
     receipt = trace.receipt_lines(job.get("receipt", ""))
-    output.answer(job, heading, *steps, *filter(None, [job["answer"]]), *receipt)
+    found = findings.lines(job, most=None)
+    mark = [findings.mark_line(job)] if job["rating"] else []
+    said = watch.question(job, shown=False) or filter(None, [job["answer"]])
+    output.answer(job, heading, *steps, *said, *found, *receipt, *mark)
 
 
 @click.command()

@@ -18,13 +18,18 @@ from tui.cli import (
     control,
     daemon,
     demo,
+    evaluating,
     grants,
     jobs,
+    memory,
     output,
+    prompts,
+    rating,
     records,
     servers,
     shell,
     sources,
+    steering,
 )
 
 
@@ -58,11 +63,16 @@ for _module in (
     clients,
     connect,
     jobs,
+    steering,
+    rating,
     approving,
     changes,
     control,
     records,
+    memory,
+    prompts,
     demo,
+    evaluating,
 ):
     for _command in _module.COMMANDS:
         equerry.add_command(_command)

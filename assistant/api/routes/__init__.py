@@ -1,10 +1,14 @@
 """What each route does. Importing a module puts its routes in the table."""
 
 from assistant.api.routes import (  # noqa: F401
+    answers,
     changes,
     clients,
     grants,
     jobs,
+    lending,
+    memory,
+    prompts,
     records,
     servers,
     setup,

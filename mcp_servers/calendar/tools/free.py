@@ -53,8 +53,7 @@ class Free(Answer):
     "Find free time",
     untrusted=("note",),
     self_explaining=True,
-    cues=("free", "availab", "slot", "gap"),
-    examples={"Find a free 45 minutes next week.": {"start": "next week", "length": "45 minutes"}},
+    cues=("free", "availab", "slot", "gap", "fit in", "squeeze", "time for"),
 )
 def calendar_free(
     server: CalendarServer,

@@ -32,40 +32,16 @@ _TO = "Addresses, or names of people in the owner's mail"
 To = Annotated[Strings, about(_TO, copies="person", min_length=1, max_length=MAX_RECIPIENTS)]
 Cc = Annotated[Strings | None, about(_TO, copies="person", max_length=MAX_RECIPIENTS)]
 Subject = Annotated[str, about("One line", max_length=1000)]
-Body = Annotated[str, about("The message, as plain text", max_length=1_000_000)]
+Body = Annotated[
+    str, about("Plain text, in the owner's voice: see mail_voice", max_length=1_000_000)
+]
 Files = Annotated[Strings | None, about("Paths of files", max_length=100)]
 Sender = Annotated[str | None, about("Another of the owner's addresses", max_length=500)]
 Everyone = Annotated[bool, about("Reply to everyone who got it")]
 
 
 @toolbox.tool(
-    "change",
-    "Send a mail",
-    only_adds=True,
-    outward=True,
-    file_arguments=("attachments",),
-    examples={
-        "Tell Omar that the van is booked for Monday.": {
-            "to": ["Omar"],
-            "subject": "The van",
-            "body": "Hi Omar, the van is booked for Monday.",
-        },
-        "Write to ada@example.com: I found her scarf.": {
-            "to": ["ada@example.com"],
-            "subject": "Your scarf",
-            "body": "Hi Ada, I found your scarf.",
-        },
-        "Can you email Ivo to cancel my order?": {
-            "to": ["Ivo"],
-            "subject": "My order",
-            "body": "Hi Ivo, please cancel my order.",
-        },
-        "Ask Noor if she has my charger.": {
-            "to": ["Noor"],
-            "subject": "My charger",
-            "body": "Hi Noor, do you have my charger?",
-        },
-    },
+    "change", "Send a mail", only_adds=True, outward=True, file_arguments=("attachments",)
 )
 def mail_send(
     server: MailServer,
@@ -105,14 +81,7 @@ def mail_reply(
     return _about(holder, id, _sending(server, holder, letter))
 
 
-@toolbox.tool(
-    "change",
-    "Forward a mail",
-    only_adds=True,
-    outward=True,
-    cues=("forward", "fwd"),
-    examples=a.after_search("Forward the mail about the van to Ivo.", "van"),
-)
+@toolbox.tool("change", "Forward a mail", only_adds=True, outward=True, cues=("forward", "fwd"))
 def mail_forward(
     server: MailServer,
     call: Call,
@@ -143,18 +112,7 @@ def mail_forward(
 
 
 @toolbox.tool(
-    "change",
-    "Save a draft",
-    only_adds=True,
-    file_arguments=("attachments",),
-    cues=("draft",),
-    examples={
-        "Draft a mail to Omar: the van is late.": {
-            "body": "Hi Omar, the van is late.",
-            "to": ["Omar"],
-            "subject": "The van",
-        }
-    },
+    "change", "Save a draft", only_adds=True, file_arguments=("attachments",), cues=("draft",)
 )
 def mail_draft(
     server: MailServer,
