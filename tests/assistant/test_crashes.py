@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from capabilities.errors import EquerryError
-from tests.support.owner import Owner, eventually
+from tests.support.owner import Owner, eventually, gone
 from tests.support.scripted import call, last_result
 from tests.support.servers import program
 from vault import Vault
@@ -125,7 +125,13 @@ def test_a_mail_whose_confirmation_is_lost_is_unknown_and_never_sent_again(owner
 def test_kill_in_the_middle_of_a_send(victim, owner, post):
     post.add_to(owner)
     change, server = owner.propose("mail_send", **MAIL), owner.server("mail")
-    post.smtp.after_taking = lambda _: (server if victim == "server" else server.parent()).kill()
+
+    def kill(_):
+        (server if victim == "server" else server.parent()).kill()
+        # A server outlives its daemon for a moment, and would hear the confirmation.
+        eventually(lambda: gone(server))
+
+    post.smtp.after_taking = kill
     owner.fails("approve", change, "--yes")
     eventually(lambda: owner.change(change)["status"] == "unknown")
     assert owner.json("settle", change, "--happened")["status"] == "done"
