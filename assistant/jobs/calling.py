@@ -39,7 +39,7 @@ class Calling:
                 if not await self._call(call):
                     return
         # No await from here on, so that an answer cannot slip in between looking and waiting.
-        ours = {call.id: call for call in calls}
+        ours = {call.id for call in calls}
         entries = [entry for entry in journal.changes.of_job(job.id) if entry.call in ours]
         if any(entry.status in OPEN for entry in entries):
             journal.jobs.move(job.id, "waiting_human")

@@ -1,11 +1,9 @@
-import os
-import pty
-import select
 import subprocess
 
 import pytest
 
 from tests.support.scripted import Scripted, call
+from tests.support.terminal import Terminal
 from tui.demo.servers import free_port
 
 
@@ -118,23 +116,14 @@ def test_on_a_terminal_ask_streams_and_prompts(owner, model):
     owner.add_model(model)
     writes = (call("files_write", path="a.md", text=text) for text in "12")
     model.play(call("job_each", over="files", do="extract", task="Any?"), *writes, "All written.")
-    keyboard, terminal = pty.openpty()
-    screen = ""
-
-    def after(prompt, typed=""):
-        nonlocal screen
-        start = len(screen)
-        while prompt not in screen[start:]:
-            assert select.select([keyboard], [], [], 60)[0], screen
-            screen += os.read(keyboard, 65536).decode(errors="replace")
-        os.write(keyboard, typed.encode())
-
-    ends = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with subprocess.Popen([*owner.command, "ask", "Write"], env=owner.env, **ends) as process:
-        after("Approve?", "n\n")
-        after("Why not?", "Use 2\n")
-        after("Approve?", "y\n")
-        after("written.")
+    terminal = Terminal()
+    with subprocess.Popen(
+        [*owner.command, "ask", "Write"], env=owner.env, **terminal.ends
+    ) as process:
+        terminal.after("Approve?", "n\n")
+        terminal.after("Why not?", "Use 2\n")
+        terminal.after("Approve?", "y\n")
+        terminal.after("written.")
     assert (process.returncode, (notes / "a.md").read_text()) == (0, "2")
-    assert ("→ files_write" in screen, "Reason: Use 2" in screen) == (True, True)
-    assert "Read 0 of 0 files." in screen
+    assert ("→ files_write" in terminal.screen, "Reason: Use 2" in terminal.screen) == (True, True)
+    assert "Read 0 of 0 files." in terminal.screen

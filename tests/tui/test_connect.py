@@ -1,7 +1,5 @@
 import json
 import os
-import pty
-import select
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +14,7 @@ import tui
 from capabilities.errors import EquerryError
 from launchd import ondemand
 from tests.support.outside import connected
+from tests.support.terminal import Terminal
 from tui import hosts
 from tui.hosts import json_text, yaml_text
 
@@ -107,25 +106,16 @@ def test_the_written_entry_starts_the_daemon_from_a_bare_environment(owner, user
 
 
 def test_a_terminal_is_offered_the_merge_and_the_passphrase(owner, user):
-    keyboard, terminal = pty.openpty()
-    screen = ""
-
-    def after(prompt, typed=""):
-        nonlocal screen
-        start = len(screen)
-        while prompt not in screen[start:]:
-            assert select.select([keyboard], [], [], 60)[0], screen
-            screen += os.read(keyboard, 65536).decode(errors="replace")
-        os.write(keyboard, typed.encode())
-
-    ends = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    terminal = Terminal()
     command = [*owner.command, "connect", "claude-code"]
-    with subprocess.Popen(command, env=owner.env, start_new_session=True, **ends) as process:
-        after("Merge it", "y\n")
-        after("passphrase now?", "y\n")
-        after("New passphrase", "tell no program\n")
-        after("Repeat", "tell no program\n")
-        after("now need")
+    with subprocess.Popen(
+        command, env=owner.env, start_new_session=True, **terminal.ends
+    ) as process:
+        terminal.after("Merge it", "y\n")
+        terminal.after("passphrase now?", "y\n")
+        terminal.after("New passphrase", "tell no program\n")
+        terminal.after("Repeat", "tell no program\n")
+        terminal.after("now need")
     assert (process.returncode, owner.api.get("status")["passphrase"]) == (0, True)
     again = owner.json("connect", "claude-code", "--yes", "--server", "all")
     assert (again["status"], again["path"]) == ("unchanged", str(user / ".claude.json"))

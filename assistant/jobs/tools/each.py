@@ -24,8 +24,13 @@ _LONGEST_ITEM = 24_000
 # Also for a label, as some models think before they answer.
 _REPLY_TOKENS = 600
 _NOUNS = {"mail": "mails", "files": "files", "parts": "parts"}
-_CUES = ("each of", "every mail", "every email", "every file", "go through", "one by one")
-_MORE_CUES = (
+_CUES = (
+    "each of",
+    "every mail",
+    "every email",
+    "every file",
+    "go through",
+    "one by one",
     "sum up all",
     "summarise all",
     "summarize all",
@@ -40,7 +45,7 @@ Action = Literal["archive", "trash", "flag", "move"]
 
 @job_tool(
     "Work through many items",
-    cues=_CUES + _MORE_CUES,
+    cues=_CUES,
     untrusted=("text",),
     self_explaining=True,
     teaches=("path", "since", "sender"),
