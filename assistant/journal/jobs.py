@@ -21,6 +21,7 @@ class Job(Record):
     conversation: str
     goal: str
     lane: LaneName
+    # Empty for a job that needs none.
     model: str
     status: JobStatus
     # For a job that failed, was aborted or waits for more than a yes, the reason.
@@ -34,6 +35,10 @@ class Job(Record):
     # Nobody is at the keyboard for it.
     background: bool = False
     persona: str | None = None
+    # What started it, if not a person: `schedule:ID`, `reminder:ID` or `routine:NAME`.
+    origin: str | None = None
+    # It was due while the machine slept or the daemon was down.
+    late: bool = False
 
 
 class Jobs:
@@ -53,16 +58,19 @@ class Jobs:
         *,
         background: bool = False,
         persona: str | None = None,
+        origin: str | None = None,
+        late: bool = False,
     ) -> Job:
         """`named` are addresses that the owner named for this job."""
         id, goal = new_id(self._db, "jobs"), self._events.clean(goal)
         asked: dict[str, Any] = {"conversation": conversation or id, "goal": goal, "lane": lane}
         asked |= {"model": model, "background": background, "persona": persona}
+        asked |= {"origin": origin, "late": late}
         with self._events.transaction():
             self._db.execute(
                 "INSERT INTO jobs (id, conversation, goal, lane, model, status, created, "
-                "background, persona) VALUES (:id, :conversation, :goal, :lane, :model, 'queued', "
-                ":created, :background, :persona)",
+                "background, persona, origin, late) VALUES (:id, :conversation, :goal, :lane, "
+                ":model, 'queued', :created, :background, :persona, :origin, :late)",
                 {"id": id, "created": now(), **asked},
             )
             said = {**asked, "named": list(named)} if named else asked

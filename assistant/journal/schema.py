@@ -94,6 +94,17 @@ def m004_lanes(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m005_job_origins(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE jobs ADD COLUMN origin TEXT",
+        "ALTER TABLE jobs ADD COLUMN late INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX jobs_by_origin ON jobs (origin) WHERE origin IS NOT NULL",
+        "CREATE INDEX jobs_by_age ON jobs (created)",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)
