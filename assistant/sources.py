@@ -205,20 +205,36 @@ class Sources:
         except TimeoutError:
             raise failures.unreachable(model) from None
 
+    @property
+    def followed(self) -> dict[str, Source]:
+        """Those that a server keeps an index or a copy of."""
+        return {n: s for n, s in self._config.current.sources.items() if s.kind in _COUNTED}
+
+    async def trouble(self, name: str) -> EquerryError | None:
+        """Why one of those is not syncing just now. Its own server is not contacted."""
+        try:
+            said = await self._about(name, self.followed[name], wire.TROUBLE, _PROBE_SECONDS)
+        except EquerryError as error:
+            return error
+        return EquerryError.from_json(said["trouble"]) if said["trouble"] else None
+
+    async def _about(
+        self, name: str, source: Source, operation: str, seconds: float | None = None
+    ) -> dict[str, Any]:
+        server = source.servers[0]
+        context = wire.Context(scope=self.grants.as_added(server))
+        response = await self._supervisor.ask(server, operation, {"source": name}, context, seconds)
+        return response.checked()
+
     async def sync(self) -> list[Finding]:
         async def ask(name: str, operation: str) -> dict[str, Any]:
-            server = sources[name].servers[0]
-            context = wire.Context(scope=self.grants.as_added(server))
-            response = await self._supervisor.ask(
-                server, operation, {"source": name}, context, None
-            )
-            return response.checked()
+            return await self._about(name, sources[name], operation)
 
         async def one(name: str) -> str:
             await self._tokens.require_fresh(name)
             return str((await ask(name, wire.SYNC))["text"])
 
-        sources = {n: s for n, s in self._config.current.sources.items() if s.kind in _COUNTED}
+        sources = self.followed
         syncing = asyncio.gather(*(finding(name, one(name)) for name in sources))
         shown: dict[str, int] = {}
         while not (await asyncio.wait([syncing], timeout=_PROGRESS_SECONDS))[0]:

@@ -112,6 +112,7 @@ def status(daemon: Daemon) -> dict[str, Any]:
         "paused": daemon.journal.paused,
         "passphrase": daemon.passphrase.is_set,
         "mcp_url": daemon.doors.port and daemon.doors.port.url,
+        "alerts": alerts(daemon),
         "sources": [],
         "model": None,
     }
@@ -122,6 +123,11 @@ def status(daemon: Daemon) -> dict[str, Any]:
         model = config.models[name := config.model_for("mechanic")]
         view["model"] = {"name": name, "model": model.model, "remote": model.is_remote}
     return view
+
+
+def alerts(daemon: Daemon) -> list[dict[str, Any]]:
+    standing = daemon.journal.alerts.standing
+    return [{**each.model_dump(), "since": _local(daemon, each.since)} for each in standing]
 
 
 def _is_running(daemon: Daemon, job: str | None) -> bool:

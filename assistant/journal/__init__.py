@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from assistant.journal.alerts import Alerts
 from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
@@ -32,6 +33,7 @@ class Journal:
         self.jobs = Jobs(self._db, self.events)
         self.changes = Changes(self._db, self.events)
         self.answers = Answers(self._db, self.events)
+        self.alerts = Alerts(self._db, self.events)
         self.spending = Spending(self._db)
         self.summaries = Summaries(self._db, self.events)
         self.forgetting = Forgetting(self._db, self.events)

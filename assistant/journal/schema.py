@@ -105,6 +105,14 @@ def m005_job_origins(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m006_alerts(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE alerts (
+            key TEXT PRIMARY KEY, kind TEXT NOT NULL, message TEXT NOT NULL, since TEXT NOT NULL)"""
+    )
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

@@ -7,6 +7,7 @@ from typing import Self
 from capabilities import sections
 from capabilities.addresses import checked_address
 from capabilities.changes import Part, Receipt
+from capabilities.errors import EquerryError
 from capabilities.sources import CalendarAccount
 from capabilities.text import count, one_line
 from capabilities.wire import Probe, Progress, Setup
@@ -58,6 +59,9 @@ class CalendarServer(Server):
 
     def progress(self, source: str) -> Progress:
         return self.accounts[source].reader.progress
+
+    def trouble(self, source: str) -> EquerryError | None:
+        return self.accounts[source].follower.failure
 
     def apply(self, call: Call, part: Part) -> Receipt:
         sections.require_calendars(call.scope, part)

@@ -65,6 +65,13 @@ class Files(Server):
     def progress(self, source: str) -> Progress:
         return self.catalogs[source].progress
 
+    def trouble(self, source: str) -> EquerryError | None:
+        try:
+            disk.require_usable(Path(source))
+        except EquerryError as error:
+            return error
+        return None
+
     def fetch(self, call: Call, path: str) -> FileRef:
         found = locate.existing(call, "read", path)
         with disk.explained(found):

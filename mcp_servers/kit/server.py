@@ -51,6 +51,10 @@ class Server(ABC):
         """How far the indexing of `source` has come."""
         return Progress()
 
+    def trouble(self, source: str) -> EquerryError | None:
+        """Why `source` is not being followed just now. It must not ask the source's server."""
+        return None
+
     def fetch(self, call: Call, path: str) -> FileRef:
         raise EquerryError("not_found", "This server holds no files. Ask the files server.")
 

@@ -134,6 +134,10 @@ class _Endpoint:
         if name == wire.PROGRESS:
             require(call.scope, self._name, "read", [arguments["source"]])
             return server.progress(arguments["source"]).model_dump()
+        if name == wire.TROUBLE:
+            require(call.scope, self._name, "read", [arguments["source"]])
+            trouble = server.trouble(arguments["source"])
+            return {"trouble": trouble and trouble.to_json()}
         if name == wire.FETCH:
             return server.fetch(call, arguments["path"]).model_dump(mode="json")
         if name == wire.RECOGNISE:

@@ -143,6 +143,9 @@ class MailServer(Server):
     def progress(self, source: str) -> Progress:
         return backlog.progress(self._accounts[source].mailbox)
 
+    def trouble(self, source: str) -> EquerryError | None:
+        return self._accounts[source].follower.failure
+
     def fetch(self, call: Call, path: str) -> FileRef:
         """The invitation in the mail whose id is `path`."""
         account, hit = self.message(call, path, None)

@@ -1,0 +1,1 @@
+"""Watching the daemon: readiness, alerts, metrics, traces and the report."""

@@ -1,0 +1,119 @@
+"""What happened in the last hours, counted from the journal."""
+
+import asyncio
+import sqlite3
+from collections import Counter
+from datetime import UTC, datetime, timedelta, tzinfo
+from statistics import median
+from typing import Any
+
+from assistant.journal import Journal
+from capabilities.jobs import ENDED
+
+_FAILURES_NAMED = 20
+_HOUR = timedelta(hours=1)
+_EVENTS = "FROM events JOIN contents USING (seq) WHERE seq > ? AND type = ?"
+# The owner's cancelling is no failure, but a limit that stopped a job is.
+FAILED = "(status = 'failed' OR status = 'aborted' AND error = 'rate_limited')"
+
+
+async def report(journal: Journal, zone: tzinfo, hours: int) -> dict[str, Any]:
+    """A job counts, whole, in the hour of the last thing that it did."""
+    until = datetime.now(UTC)
+    since = until - hours * _HOUR
+
+    def count() -> dict[str, Any]:
+        with journal.snapshot() as db:
+            db.row_factory = sqlite3.Row
+            return _count(db, since, hours, zone)
+
+    async with journal.reading:
+        counted = await asyncio.to_thread(count)
+    return {"since": _local(since, zone), "until": _local(until, zone), **counted}
+
+
+def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) -> dict[str, Any]:
+    start = since.isoformat(timespec="milliseconds")
+    sql = "SELECT seq FROM events WHERE time < ? ORDER BY seq DESC LIMIT 1"
+    (after,) = db.execute(sql, [start]).fetchone() or (0,)
+    jobs = db.execute(
+        f"""SELECT id, goal, answer, status, lane, late, background, seconds, cost, origin, last,
+        {FAILED} AS failed FROM (SELECT job, max(time) AS last FROM events NOT INDEXED WHERE seq > ?
+        AND type IN ('job_created', 'job_status') GROUP BY job) JOIN jobs ON id = job
+        ORDER BY last DESC""",
+        [after],
+    ).fetchall()
+    turns = db.execute(
+        "SELECT time, json_extract(body, '$.tokens_in') AS read, "
+        f"json_extract(body, '$.tokens_out') AS written {_EVENTS}",
+        [after, "model_turn"],
+    ).fetchall()
+    slots: list[dict[str, Any]] = [
+        {"start": _local(since + n * _HOUR, zone), "jobs": 0, "failed": 0, "cost": 0, "tokens": 0}
+        for n in range(hours)
+    ]
+
+    def slot(time: str) -> dict[str, Any]:
+        return slots[min(max((datetime.fromisoformat(time) - since) // _HOUR, 0), hours - 1)]
+
+    for job in jobs:
+        for name, amount in (("jobs", 1), ("failed", job["failed"] or 0), ("cost", job["cost"])):
+            slot(job["last"])[name] += amount
+    for turn in turns:
+        slot(turn["time"])["tokens"] += turn["read"] + turn["written"]
+    took = [job["seconds"] for job in jobs if job["status"] in ENDED]
+    failures = [job for job in jobs if job["failed"]]
+    return {
+        "jobs": {
+            "total": len(jobs),
+            "failed": len(failures),
+            "late": sum(job["late"] for job in jobs),
+            "background": sum(job["background"] for job in jobs),
+            "by_status": Counter(job["status"] for job in jobs),
+            "by_lane": Counter(job["lane"] for job in jobs),
+            "by_origin": Counter(job["origin"] for job in jobs if job["origin"]),
+            "median_seconds": round(median(took), 3) if took else None,
+        },
+        "changes": _changes(db, after),
+        "models": {
+            "calls": len(turns),
+            "tokens_in": sum(turn["read"] for turn in turns),
+            "tokens_out": sum(turn["written"] for turn in turns),
+            "cost": sum(job["cost"] for job in jobs),
+        },
+        "tools": _tools(db, after),
+        "failures": [
+            {"job": job["id"], "goal": job["goal"], "answer": job["answer"]}
+            for job in failures[:_FAILURES_NAMED]
+        ],
+        "hours": slots,
+        "waiting": db.execute("SELECT count(*) FROM changes WHERE status = 'proposed'").fetchone()[
+            0
+        ],
+    }
+
+
+def _changes(db: sqlite3.Connection, after: int) -> dict[str, Any]:
+    sql = """SELECT status, count(*) FROM changes WHERE id IN (SELECT change FROM events NOT INDEXED
+        WHERE seq > ? AND type IN ('change_proposed', 'change_status')) GROUP BY status"""
+    by_status = dict(map(tuple, db.execute(sql, [after])))
+    return {"total": sum(by_status.values()), "by_status": by_status}
+
+
+def _tools(db: sqlite3.Connection, after: int) -> list[dict[str, Any]]:
+    tool = "substr(json_extract(body, '$.tool'), 1, 100)"
+    calls = db.execute(
+        f"SELECT {tool}, count(*) {_EVENTS} GROUP BY 1 ORDER BY 2 DESC, 1", [after, "tool_call"]
+    )
+    results = db.execute(
+        f"SELECT {tool}, sum(json_extract(body, '$.status') = 'error'), "
+        f"total(json_extract(body, '$.seconds')) {_EVENTS} GROUP BY 1",
+        [after, "tool_result"],
+    )
+    known = {name: {"errors": errors, "seconds": round(took, 3)} for name, errors, took in results}
+    none = {"errors": 0, "seconds": 0}
+    return [{"tool": name, "calls": number, **known.get(name, none)} for name, number in calls]
+
+
+def _local(moment: datetime, zone: tzinfo) -> str:
+    return moment.astimezone(zone).isoformat(timespec="seconds")
