@@ -7,33 +7,81 @@ from itertools import takewhile
 
 import click
 
-from assistant.client import Client
 from capabilities.errors import EquerryError
-from tui.cli import (
-    accounts,
-    approving,
-    changes,
-    clients,
-    connect,
-    control,
-    daemon,
-    demo,
-    evaluating,
-    grants,
-    jobs,
-    memory,
-    output,
-    prompts,
-    rating,
-    records,
-    servers,
-    shell,
-    sources,
-    steering,
+from tui.cli import output
+from tui.cli.menu import Groups, Menu
+
+# A command is in the COMMANDS of the first module named. Any others add commands below it.
+GROUPS: Groups = {
+    "Get started": {
+        "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
+        "add": ("sources accounts shell servers", "Add a folder, account, model or server"),
+        "doctor": ("daemon", "Try every source and model, and say what is wrong"),
+    },
+    "Ask": {
+        "ask": ("jobs", "Give the assistant a job"),
+        "jobs": ("jobs", "List jobs, newest first"),
+        "show": ("jobs", "Show a job with its trace, or a change with its outcome"),
+        "reply": ("steering", "Answer a job's question"),
+        "cancel": ("jobs", "Stop a job"),
+        "retry": ("steering", "Have a job that waits for its model try it now"),
+        "escalate": ("steering", "Ask again in the genius lane"),
+        "rate": ("rating", "Mark an answer good or bad"),
+    },
+    "Approve and undo": {
+        "approvals": ("approving", "Show the changes that wait for your answer"),
+        "approve": ("approving", "Say yes to a change"),
+        "reject": ("approving", "Say no to a change"),
+        "edit": ("approving", "Alter a waiting change"),
+        "history": ("changes", "List the changes that were answered"),
+        "undo": ("changes", "Take back a change, or all that a job changed"),
+        "settle": ("changes", "Settle a change whose outcome is unknown"),
+        "standing": ("control", "List or revoke standing approvals"),
+    },
+    "Sources and tools": {
+        "sync": ("sources", "Bring search up to date"),
+        "login": ("accounts", "Renew an account's password or sign-in"),
+        "remove": ("sources", "Remove a source or a model"),
+        "servers": ("servers", "List and review third-party MCP servers"),
+        "shell": ("shell", "Choose what the shell does with no sandbox"),
+        "tools": ("jobs", "List the tools that your sources give"),
+        "call": ("jobs", "Call one tool through the gate, with no model"),
+    },
+    "The assistant": {
+        "memory": ("memory", "List, search and edit what it remembers"),
+        "personas": ("prompts", "List the personas"),
+        "skills": ("prompts", "List the skills"),
+        "budget": ("steering", "Show limits, today's use and prices"),
+        "eval": ("evaluating", "Score a model"),
+    },
+    "Other programs": {
+        "connect": ("connect", "Let an MCP client use Equerry"),
+        "clients": ("clients", "List those clients, and what each may do"),
+        "grant": ("grants", "Let a client use a source"),
+        "revoke": ("grants", "Take grants away"),
+        "grants": ("grants", "List who may use what"),
+        "passphrase": ("clients", "Make approving and granting need a passphrase"),
+        "mcp": ("clients", "Be an MCP server on stdio"),
+    },
+    "Privacy": {
+        "privacy": ("records", "List what went to which remote model"),
+        "forget": ("records", "Erase the content of old jobs and changes"),
+        "audit": ("records", "Check that the journal is as it was written"),
+    },
+    "Keep it running": {
+        "daemon": ("daemon", "Start, stop or ask after the background process"),
+        "pause": ("control", "Stop everything until `resume`"),
+        "resume": ("control", "Go on after `pause`"),
+    },
+}
+
+
+@click.group(
+    cls=Menu,
+    groups=GROUPS,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="equerry")
 @output.json_option
 @click.pass_context
@@ -42,6 +90,9 @@ def equerry(context: click.Context) -> None:
 
     With no command, opens the terminal app. `equerry demo` tries it on a made-up world.
     """
+    from assistant.client import Client
+
+    Client.ask_passphrase = _ask_passphrase
     if context.invoked_subcommand is None:
         output.need_terminal("`equerry ask GOAL`")
         from launchd import ondemand
@@ -53,29 +104,10 @@ def equerry(context: click.Context) -> None:
         EquerryApp(ondemand.connect).run()
 
 
-for _module in (
-    daemon,
-    sources,
-    accounts,
-    shell,
-    servers,
-    grants,
-    clients,
-    connect,
-    jobs,
-    steering,
-    rating,
-    approving,
-    changes,
-    control,
-    records,
-    memory,
-    prompts,
-    demo,
-    evaluating,
-):
-    for _command in _module.COMMANDS:
-        equerry.add_command(_command)
+def _ask_passphrase() -> str:
+    from tui.cli import clients
+
+    return clients.ask_passphrase()
 
 
 def main() -> None:
@@ -83,7 +115,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Known before parsing, so that a usage error is JSON too. What follows `--` is not ours.
     output.state.json = "--json" in takewhile("--".__ne__, sys.argv[1:])
-    Client.ask_passphrase = clients.ask_passphrase
     try:
         equerry.main(prog_name="equerry", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,0 +1,58 @@
+"""The examples that end a command's help."""
+
+import click
+
+FIRST = (
+    "equerry                            # the app; on a first run, the set-up",
+    "equerry add folder ~/Documents",
+    'equerry ask "What is on tomorrow?"',
+    'cat notes.txt | equerry ask "List the to-dos in this"',
+)
+
+EXAMPLES = {
+    "add": (
+        "add folder ~/Documents --write",
+        "add mail home --address kim@icloud.com",
+        "add model local --provider ollama --model qwen3:8b",
+    ),
+    "add folder": ("add folder ~/Documents", "add folder ~/code/site --write --shell"),
+    "add mail": (
+        "add mail home --address kim@icloud.com",
+        "add mail work --address kim@example.org --imap imaps://mail.example.org",
+    ),
+    "add calendar": (
+        "add calendar family --address kim@icloud.com",
+        "add calendar holidays --ics ~/holidays.ics",
+    ),
+    "add model": (
+        "add model local --provider ollama --model qwen3:8b",
+        "add model large --provider anthropic --model claude-sonnet-5-6 --key-stdin",
+    ),
+    "add server": ("add server notes -- python notes_server.py", "add server --import"),
+    "approve": ("approve CHANGE", "approve CHANGE --only 1,3-5", "approve CHANGE --always"),
+    "ask": (
+        'ask "Who is waiting for an answer from me?"',
+        'ask --continue "Draft a reply to the first"',
+        'ask "List the to-dos in this" < minutes.txt',
+    ),
+    "call": ("""call files_search '{"query": "rent"}'""",),
+    "connect": ("connect claude-desktop --write", "connect cursor --server files"),
+    "demo": ("demo", 'demo "What is on tomorrow?"'),
+    "edit": ("edit CHANGE", """edit CHANGE '{"subject": "Lunch"}'"""),
+    "forget": ("forget JOB", "forget --older-than 90d"),
+    "grant": ("grant cursor files --scope ~/code --for 7d", "grant claude-desktop mail --write"),
+    "jobs": ("jobs --limit 10", "jobs --json"),
+    "reject": ('reject CHANGE --reason "Send it tomorrow"',),
+    "remove": ("remove ~/Documents", "remove work"),
+    "revoke": ("revoke cursor", "revoke claude-desktop mail"),
+    "undo": ("undo CHANGE", "undo JOB --yes"),
+}
+
+
+def attach(command: click.Command, path: str) -> None:
+    """To it and to the commands below it."""
+    if not command.epilog and (lines := EXAMPLES.get(path)):
+        # Click leaves a paragraph that starts with \b unwrapped.
+        command.epilog = "\n".join(["\b", "Examples:", *(f"  equerry {line}" for line in lines)])
+    for name, below in getattr(command, "commands", {}).items():
+        attach(below, f"{path} {name}")
