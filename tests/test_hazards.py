@@ -25,11 +25,11 @@ from tests.support import diaries, servers
 from tests.support.folders import empty, fill, tree
 from tests.support.mail import id_of, undo
 from tests.support.owner import Owner, eventually
+from tests.support.pilot import Driver, shown
 from tests.support.relay import Relay
 from tests.support.scripted import Reply, Scripted, call
 from tests.support.servers import ADDRESS, PASSWORD, USER, message, program
 from tests.support.tap import Tap
-from tests.tui.test_app import Driver, shown
 from tui.app import EquerryApp
 
 pytestmark = pytest.mark.spawned

@@ -15,9 +15,9 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Caller
 from launchd.ondemand import connect
 from tests.support.owner import eventually
+from tests.support.pilot import Driver, shown
 from tests.support.records import CHANGE, KEY, stored, work
 from tests.support.scripted import Scripted, call
-from tests.tui.test_app import Driver, shown
 from tui.app import EquerryApp
 
 

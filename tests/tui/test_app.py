@@ -1,59 +1,19 @@
 import asyncio
-import time
 from functools import partial
 
 import pytest
-from textual.widgets import Input
 
-from launchd.ondemand import connect
+from tests.support import pilot
 from tests.support.outside import outsider, told
+from tests.support.pilot import shown
 from tests.support.scripted import Reply, call
-from tui.app import EquerryApp, review
-
-
-def shown(app):
-    strips = app.screen._compositor.render_strips()
-    return "\n".join(strip.text for strip in strips)
-
-
-class Driver:
-    def __init__(self, pilot):
-        self.pilot = pilot
-
-    async def sees(self, text, there=True):
-        deadline = time.monotonic() + 60
-        while (text in shown(self.pilot.app)) != there:
-            assert time.monotonic() < deadline, shown(self.pilot.app)
-            await self.pilot.pause(0.03)
-
-    async def asks(self, text):
-        self.pilot.app.query_one(Input).value = text
-        await self.pilot.press("enter")
-
-    async def answers(self, question, key):
-        await self.sees(question)
-        await self.pilot.pause(review.QUIET_SECONDS)
-        await self.pilot.press(key)
+from tui.app import review
 
 
 @pytest.fixture
 def drive(owner, model):
     owner.add_model(model)
-
-    def drive(steps, size=(110, 30)):
-        async def run():
-            async with EquerryApp(partial(connect, owner.env)).run_test(size=size) as pilot:
-                await Driver(pilot).sees("m · local · $0.00")
-                await steps(Driver(pilot))
-                # Quitting stops the app's workers first. `run_test` alone would take the screens
-                # away from under them.
-                await pilot.press("ctrl+q")
-                while pilot.app.is_running:
-                    await asyncio.sleep(0.01)
-
-        asyncio.run(run())
-
-    return drive
+    return partial(pilot.drive, owner)
 
 
 def test_ask_watch_reject_approve_and_undo(owner, model, drive):

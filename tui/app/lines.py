@@ -1,13 +1,14 @@
-"""Lines as Textual content. They are never parsed as markup."""
+"""Text as Textual content. It is never parsed as markup, and no terminal acts on it."""
 
 from collections.abc import Iterable
 
 from textual.content import Content
 
-from tui.trace import Line
+from capabilities.text import inert, one_line
+from tui.trace import Line, Tone
 
 _STYLES = {
-    "quiet": "dim",
+    "quiet": "$text-muted",
     "good": "$text-success",
     "bad": "$text-error",
     "heed": "$text-warning",
@@ -15,7 +16,15 @@ _STYLES = {
 }
 
 
+def text(said: object, tone: Tone = "plain") -> Content:
+    """Any text, with its line breaks. Textual parses a bare `str`, so give it this in its place."""
+    return Content.styled(inert(str(said)).expandtabs(4), _STYLES.get(tone, ""))
+
+
+def cell(said: object, tone: Tone = "plain", width: int | None = None) -> Content:
+    """The same on one line with its padding collapsed: for a row, a title or a name."""
+    return text(one_line(str(said), width), tone)
+
+
 def content(lines: Iterable[Line]) -> Content:
-    return Content("\n").join(
-        Content.styled(line.text.expandtabs(4), _STYLES.get(line.tone, "")) for line in lines
-    )
+    return Content("\n").join(text(*line) for line in lines)

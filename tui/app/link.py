@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from assistant.client import Client, NeedsPassphrase, NotRunning
+from assistant.client import Client, Home, NeedsPassphrase, NotRunning
 from capabilities.errors import EquerryError
 
 T = TypeVar("T")
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def in_thread(work: Callable[[], T]) -> T:
     """In a thread that cannot keep the app from closing, as an approval may wait for minutes."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
@@ -37,6 +37,9 @@ class Link:
         self._connect, self._ask = connect, ask
         self._passphrase: str | None = None
         self._client: Client | None = None
+
+    async def home(self) -> Home:
+        return await self._use(lambda client: client.home)
 
     async def get(self, *route: str, **query: Any) -> Any:
         return await self._use(lambda client: client.get(*route, **query))
@@ -83,6 +86,6 @@ class Link:
         """Starts the daemon if need be. Only a request that was never sent is tried again."""
         if self._client:
             with suppress(NotRunning):
-                return await _in_thread(partial(request, self._client))
-        self._client = await _in_thread(self._connect)
-        return await _in_thread(partial(request, self._client))
+                return await in_thread(partial(request, self._client))
+        self._client = await in_thread(self._connect)
+        return await in_thread(partial(request, self._client))
