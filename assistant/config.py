@@ -23,6 +23,9 @@ from capabilities.wire import ShellSettings
 from mcp_servers.kit import room
 
 LaneName = Literal["mechanic", "genius"]
+NoticeKind = Literal[
+    "approval", "question", "reminder", "finished", "failed", "stalled", "alert", "client"
+]
 
 _USUAL_URLS = {
     "ollama": "http://127.0.0.1:11434",
@@ -137,6 +140,22 @@ class Undo(Record):
         return int(self.megabytes * 1e6)
 
 
+class Desktop(Record):
+    quiet_hours: str = ""
+    # The owner chose a reminder's time, so by default quiet hours do not hold it.
+    quiet_reminders: bool = False
+    mute: tuple[NoticeKind, ...] = ()
+    # Off, a notification says only what kind of thing has happened.
+    details: bool = True
+    # The tray reads this by itself, as it needs it while the daemon is stopped too.
+    terminal: str | tuple[str, ...] = ""
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        hours.read_quiet(self.quiet_hours)
+        return self
+
+
 class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
@@ -156,6 +175,7 @@ class Config(Record):
     search_model: str = "Xenova/all-MiniLM-L6-v2"
     shell: ShellSettings = ShellSettings()
     undo: Undo = Undo()
+    desktop: Desktop = Desktop()
     # The pauses before each new try, when a model does not answer.
     retry_seconds: tuple[Annotated[float, Field(ge=0, le=600)], ...] = (0.5, 2, 5)
     lanes: Lanes = Lanes()

@@ -23,6 +23,7 @@ from assistant.jobs.thinking import Thinker
 from assistant.journal import Journal
 from assistant.memory import MemoryServer
 from assistant.models.providers import Providers
+from assistant.notices import Notices
 from assistant.passphrase import Passphrase
 from assistant.plugged import Plugged
 from assistant.prompts.building import Prompts
@@ -76,6 +77,7 @@ class Daemon:
         self.queue = Queue(journal, config, loop, self.answers)
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)
+        self.notices = Notices(journal, config, self.clients)
         self.client_calls = Calls(journal, self.gate, self.answers, self.scopes)
         self.doors = Doors(self)
         self.stopping = asyncio.Event()
@@ -86,6 +88,7 @@ class Daemon:
         self._upkeep = [
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
+            asyncio.create_task(self.notices.keep_current()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
             asyncio.create_task(keep_purged(self.journal, self.memory)),
         ]

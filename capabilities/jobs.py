@@ -6,4 +6,5 @@ JobStatus = Literal["queued", "running", "waiting_human", "succeeded", "failed",
 
 ENDED: tuple[JobStatus, ...] = ("succeeded", "failed", "aborted")
 
+CANCELLED = "Cancelled by the owner."
 NOTHING_CHANGED = "Nothing was changed."

@@ -18,7 +18,7 @@ from assistant.journal.jobs import Job
 from assistant.prompts.personas import Personas
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
-from capabilities.jobs import ENDED, JobStatus
+from capabilities.jobs import CANCELLED, ENDED, JobStatus
 from mcp_servers.kit import room
 
 log = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ class Queue:
             raise EquerryError(
                 "already_done", f"Job {id} has ended ({job.status}). See `equerry show {id}`."
             )
-        self._end(id, "aborted", EquerryError("invalid_state", "Cancelled by the owner."))
+        self._end(id, "aborted", EquerryError("invalid_state", CANCELLED))
         if id in self._running:
             self._running[id][1].cancel()
         return self._jobs.get(id)

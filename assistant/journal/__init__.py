@@ -15,6 +15,7 @@ from assistant.journal.events import Events
 from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
+from assistant.journal.notices import Notices
 from assistant.journal.schema import open_database
 from assistant.journal.spending import Spending
 from assistant.journal.summaries import Summaries
@@ -36,6 +37,7 @@ class Journal:
         self.alerts = Alerts(self._db, self.events)
         self.spending = Spending(self._db)
         self.summaries = Summaries(self._db, self.events)
+        self.notices = Notices(self._db, self.events)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.

@@ -172,6 +172,11 @@ class Events:
         clause = "job = :job AND type IN (SELECT value FROM json_each(:types)) AND body IS NOT NULL"
         return self._where(clause, job=job, types=json.dumps(types), after=0, limit=-1)
 
+    def having_types(self, types: Iterable[str], after: int, limit: int) -> list[Event]:
+        """Whichever job they belong to, if they still have their content."""
+        clause = "type IN (SELECT value FROM json_each(:types)) AND body IS NOT NULL"
+        return self._where(clause, types=json.dumps(list(types)), after=after, limit=limit)
+
     def steps(self, job: str, thread: str | None) -> tuple[list[Any], dict[str, Any]]:
         """The turns of a job or sub-job, and the results by their calls. What code read or asked
         on the side, which may be thousands of items, is left out."""

@@ -113,6 +113,21 @@ def m006_alerts(db: Database) -> None:
     )
 
 
+@migrations()
+def m007_notices(db: Database) -> None:
+    for statement in (
+        """CREATE TABLE notices (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT NULL, kind TEXT NOT NULL,
+            subject TEXT NOT NULL, created TEXT NOT NULL, delivered TEXT, via TEXT,
+            closed INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX open_notices ON notices (kind, subject) WHERE NOT closed",
+        "CREATE INDEX notices_by_age ON notices (created)",
+        # What happened before is no news.
+        "CREATE TABLE noticed AS SELECT coalesce(max(seq), 0) AS seq FROM events",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

@@ -70,6 +70,7 @@ GROUPS: Groups = {
     },
     "Keep it running": {
         "daemon": ("daemon", "Start, stop or ask after the background process"),
+        "notices": ("notices", "List what you have not been told yet"),
         "pause": ("control", "Stop everything until `resume`"),
         "resume": ("control", "Go on after `pause`"),
     },

@@ -9,6 +9,7 @@ from assistant.api.routes import (  # noqa: F401
     jobs,
     lending,
     memory,
+    notices,
     prompts,
     records,
     servers,
