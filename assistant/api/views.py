@@ -70,7 +70,9 @@ def change_whole(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         items = [item.label for item in items_of(entry.change)]
         wait = timedelta(days=daemon.config.last_good.approval_days)
         view["arguments"], view["items"] = entry.editable, items if items[1:] else []
-        view["more_to_come"] = _is_running(daemon, entry.job)
+        job = daemon.journal.jobs.get(entry.job) if entry.job else None
+        view["more_to_come"] = job is not None and job.status == "running"
+        view["started_by"] = job and job.origin
         view["expires"] = _local(daemon, (datetime.fromisoformat(entry.created) + wait).isoformat())
     return view
 
@@ -128,10 +130,6 @@ def status(daemon: Daemon) -> dict[str, Any]:
 def alerts(daemon: Daemon) -> list[dict[str, Any]]:
     standing = daemon.journal.alerts.standing
     return [{**each.model_dump(), "since": _local(daemon, each.since)} for each in standing]
-
-
-def _is_running(daemon: Daemon, job: str | None) -> bool:
-    return job is not None and daemon.journal.jobs.get(job).status == "running"
 
 
 def _has_inverse(entry: Entry) -> bool:

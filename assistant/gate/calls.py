@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
-from assistant.gate.answers import Answers
+from assistant.gate.answers import OWNER, Answers
 from assistant.gate.origins import Tracer
 from assistant.gate.repeats import refuse_repeat
 from assistant.gate.scopes import Scopes
@@ -156,6 +156,15 @@ class Gate:
             with self._journal.transaction():
                 self._label(job, sources)
                 self.record(result, tool, job.id, call, time.monotonic() - started, sorted(sources))
+
+    async def glance(self, tool: str, **arguments: Any) -> dict[str, Any]:
+        """A read for the owner's own screen. It reaches no model or client, so it leaves no record:
+        a search would otherwise fill the journal key by key."""
+        self._answers.require_unpaused()
+        spec = await self._find(OWNER, tool)
+        if spec.traits.access != "read":
+            raise EquerryError("denied", f"{tool} may change something. Use `equerry call`.")
+        return (await self._relay(OWNER, spec, arguments, set(), None)).checked()
 
     async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
         """What the call behind a waiting change proposes with other arguments."""

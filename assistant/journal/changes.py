@@ -199,8 +199,9 @@ class Changes:
     def unvouched(self) -> tuple[str, ...]:
         return tuple(id for (id,) in self._db.execute("SELECT message_id FROM unvouched"))
 
-    def decided(self, limit: int) -> list[Entry]:
-        return self._where("status != 'proposed' ORDER BY number DESC LIMIT ?", limit)
+    def decided(self, limit: int, offset: int = 0) -> list[Entry]:
+        clause = "status != 'proposed' ORDER BY number DESC LIMIT ? OFFSET ?"
+        return self._where(clause, limit, offset)
 
     def undoing(self, id: str) -> list[Entry]:
         """Every attempt to undo a change."""

@@ -82,8 +82,11 @@ class Jobs:
             return job
         raise EquerryError("not_found", f"There is no job {id}. `equerry jobs` lists them.")
 
-    def latest(self, limit: int) -> list[Job]:
-        return self._where("1 ORDER BY number DESC LIMIT ?", limit)
+    def latest(self, limit: int, offset: int = 0, statuses: Sequence[JobStatus] = ()) -> list[Job]:
+        among = f"status IN ({', '.join('?' * len(statuses))})" if statuses else "1"
+        return self._where(
+            f"{among} ORDER BY number DESC LIMIT ? OFFSET ?", *statuses, limit, offset
+        )
 
     def with_status(self, status: JobStatus) -> list[Job]:
         return self._where("status = ? ORDER BY number", status)

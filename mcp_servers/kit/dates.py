@@ -146,6 +146,21 @@ def span_words(start: date, end: date) -> str:
     return f"{day_words(start)}, {start:{form}}{ending}"
 
 
+def span_in(words: str) -> tuple[date, date] | None:
+    """The inverse of `span_words`, with times as the clock on the wall has them."""
+    said = words.partition(" (")[0]
+    found = re.findall(r"(\d+) (\w{3})\w* (\d+)", said)
+    days = [
+        date(int(year), _MONTHS.index(month.lower()) + 1, int(day)) for day, month, year in found
+    ]
+    times = [time.fromisoformat(each) for each in re.findall(r"\d\d:\d\d", said)]
+    if not days:
+        return None
+    if not times:
+        return days[0], days[-1] + timedelta(1)
+    return datetime.combine(days[0], times[0]), datetime.combine(days[-1], times[-1])
+
+
 def _iso(words: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(words.upper())

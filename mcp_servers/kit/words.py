@@ -88,10 +88,24 @@ def queries(query: str) -> list[str]:
     In between, a run of characters without spaces is taken for words of two.
     """
     whole = terms(query)
+    if whole and is_unfinished(query):
+        return _beginnings(whole)
     runs = {term for term in whole if len(term) > 3 and all(map(_UNSPACED.match, term))}
     pairs = [pair for t in whole for pair in (re.findall("..?", t) if t in runs else [t])]
     ways = ((" AND ", whole), (" AND ", pairs[:MAX_TERMS]), (" OR ", whole)) if whole else ()
     return list(dict.fromkeys(joint.join(map(_quoted, some)) for joint, some in ways))
+
+
+def is_unfinished(query: str) -> bool:
+    """A star straight after the last word says that it is still being typed."""
+    return query.endswith("*") and _letter(query[-2:-1] or " ") != " "
+
+
+def _beginnings(whole: list[str]) -> list[str]:
+    """The index holds stems, so "meeti" begins no word in it, though "meet" does."""
+    *finished, last = whole
+    starts = dict.fromkeys((last, last[: max(4, len(last) - 3)]))
+    return [" AND ".join([*map(_quoted, finished), f"{_quoted(start)}*"]) for start in starts]
 
 
 def _quoted(term: str) -> str:

@@ -8,6 +8,7 @@ from assistant.api.routes import (  # noqa: F401
     health,
     jobs,
     lending,
+    looking,
     memory,
     notices,
     prompts,

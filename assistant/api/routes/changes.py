@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.requests import Request
 
 from assistant.api import views
-from assistant.api.routes.table import Page, body, route
+from assistant.api.routes.table import Window, body, route
 from assistant.daemon import Daemon
 from capabilities.errors import EquerryError
 from capabilities.records import Record
@@ -49,8 +49,9 @@ async def approve_set(daemon: Daemon, request: Request) -> Any:
 
 @route("GET", "/history")
 async def history(daemon: Daemon, request: Request) -> Any:
-    page = Page.model_validate(dict(request.query_params))
-    return [views.change_brief(daemon, e) for e in daemon.journal.changes.decided(page.limit)]
+    page = Window.model_validate(dict(request.query_params))
+    found = daemon.journal.changes.decided(page.limit, page.offset)
+    return [views.change_brief(daemon, entry) for entry in found]
 
 
 @route("GET", "/changes/{id}")

@@ -8,14 +8,14 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from assistant.api import stream, views
-from assistant.api.routes.table import Page, body, route
+from assistant.api.routes.table import Page, Window, body, route
 from assistant.config import LaneName
 from assistant.daemon import Daemon
 from assistant.gate import rewinding
 from assistant.gate.answers import OWNER
 from assistant.journal.jobs import Job
 from capabilities.errors import EquerryError
-from capabilities.jobs import ENDED
+from capabilities.jobs import ENDED, JobStatus
 from capabilities.origins import spotting
 from capabilities.records import Record
 
@@ -25,7 +25,14 @@ class Following(Record):
     after: int | None = Field(None, ge=0, lt=2**62)
 
 
-class Listing(Page):
+_ONLY: dict[str | None, tuple[JobStatus, ...]] = {
+    "open": ("queued", "running", "waiting_human"),
+    "unsuccessful": ("failed", "aborted"),
+}
+
+
+class Listing(Window):
+    only: Literal["open", "unsuccessful"] | None = None
     rated: Literal["good", "bad", "any"] | None = None
 
 
@@ -106,7 +113,7 @@ async def jobs(daemon: Daemon, request: Request) -> Any:
     if page.rated:
         found = list(map(journal.jobs.get, journal.answers.rated(page.rated, page.limit)))
     else:
-        found = journal.jobs.latest(page.limit)
+        found = journal.jobs.latest(page.limit, page.offset, _ONLY.get(page.only, ()))
     return [views.job_brief(daemon, job) for job in found]
 
 

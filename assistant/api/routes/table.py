@@ -35,3 +35,7 @@ async def body(request: Request, form: type[Body]) -> Body:
 
 class Page(Record):
     limit: int = Field(100, ge=1, le=100_000)
+
+
+class Window(Page):
+    offset: int = Field(0, ge=0, lt=2**62)

@@ -107,7 +107,8 @@ class Meaning:
             return Found([], set(), None)
         worded = _worded(matches[0], within, depth, ())
         exact = bool(worded)
-        near = {} if len(worded) >= depth else self._near(query, within, exact=exact)
+        enough = len(worded) >= depth or words.is_unfinished(query)
+        near = {} if enough else self._near(query, within, exact=exact)
         alone = near or {}
         for match in matches[1:]:
             worded = worded or _worded(match, within, depth, alone)

@@ -80,7 +80,7 @@ def mail_search(
         query, sender, recipient, since, until, folder, unread, flagged, has_attachment, account
     )
     accounts, matches = server.current(call, account), criteria.matches()
-    if matches and not _finds_any(server, criteria, accounts):
+    if matches and not words.is_unfinished(query) and not _finds_any(server, criteria, accounts):
         for each in accounts:
             each.follower.recheck()
     filters = criteria.filters(accounts, datetime.now(server.zone))
