@@ -48,6 +48,8 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line(f"· {one_line(event['text'])}", "heed")
         case "job_reply":
             return Line(one_line(f"· you replied: {event['text']}", 160), "quiet")
+        case "job_steered":
+            return Line(one_line(f"· you added: {event['text']}", 160), "quiet")
         case "model_turn":
             tokens = f"{event['tokens_in']:,} in, {event['tokens_out']:,} out"
             cost = f", ${event['cost']:.4f}" if event["cost"] else ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assistant.checks.items import Item, items_in
+from assistant.jobs import steering
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
@@ -79,7 +80,7 @@ def gather(journal: Journal, job: Job) -> Evidence:
         # What an undo did may be told of as well.
         undoing = (back for entry in entries for back in journal.changes.undoing(entry.id))
         deeds += [_deed(back, earlier=True) for back in undoing]
-    return Evidence(job.goal, calls, deeds, [each.goal for each in before])
+    return Evidence(steering.goal_of(journal, job), calls, deeds, [each.goal for each in before])
 
 
 def flat(value: Any) -> str:

@@ -28,6 +28,7 @@ TRACED_JOBS = 200
 TRACED_READS = 200
 # How many of the latest requests can point to something.
 _POINTING_JOBS = 2
+_SPOKEN = ("job_reply", "job_steered")
 
 
 class Tracer:
@@ -67,7 +68,7 @@ class Tracer:
             events = self._journal.events.read_by(caller.client, TRACED_READS)
         entries = [entry for each in jobs for entry in self._journal.changes.of_job(each.id)]
         typed = [edited, *(each.goal for each in jobs), *map(_typed_into, entries)]
-        replies = [event for event in events if event.type == "job_reply" and not event.erased]
+        replies = [event for event in events if event.type in _SPOKEN and not event.erased]
         typed += [reply.body["text"] for reply in replies]
         typed += [account.signature or "" for account in self._accounts().values()]
         typed += [each for event in events for each in _typed_before(event)]

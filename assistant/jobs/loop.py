@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from assistant.checks import Checks
 from assistant.config import ConfigFile
 from assistant.gate.calls import Gate
-from assistant.jobs import repeats, tools, transcript, voice, waiting
+from assistant.jobs import repeats, steering, tools, transcript, voice, waiting
 from assistant.jobs.budget import Stuck
 from assistant.jobs.calling import Calling
 from assistant.jobs.thinking import Thinker
@@ -53,7 +53,7 @@ class Loop:
     def _own_thread(self, job: Job) -> Thread:
         config = self.config.current
         name = config.model_for(job.lane, job.model)
-        return Thread(job, job.goal, name, config.models[name].is_remote)
+        return Thread(job, steering.goal_of(self.journal, job), name, config.models[name].is_remote)
 
     async def _step(self, thread: Thread) -> None:
         if (answer := await self._advance(thread)) is not None:
@@ -76,6 +76,7 @@ class Loop:
             asker = replace(thread, remote=thread.remote or remote)
             calling = Calling(self.gate, self.thinker, self.prompts, self._advance, asker)
             due = [call for call in last.turn.calls if call.id not in answered]
+            due = steering.still_wanted(self.journal, thread, due)
             await calling.run(planning.require_plan(self.journal, thread, last.turn, due))
         elif repeats.circling(exchange):
             tool = exchange.steps[-1].results[0].call.tool[:100]

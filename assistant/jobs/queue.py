@@ -9,7 +9,7 @@ from functools import partial
 
 from assistant.config import ConfigFile, LaneName
 from assistant.gate.answers import Answers
-from assistant.jobs import waiting
+from assistant.jobs import steering, waiting
 from assistant.jobs.budget import Stuck
 from assistant.jobs.loop import Loop
 from assistant.journal import Journal
@@ -124,6 +124,17 @@ class Queue:
                 self._journal.events.record("job_reply", {"call": wait.call, "text": text}, job=id)
             self._jobs.move(id, "queued")
         self.dispatch()
+        return self._jobs.get(id)
+
+    def steer(self, id: str, text: str) -> Job:
+        """Add to the request of a job that has not ended. Its present step is broken off."""
+        job = self._jobs.get(id)
+        with self._journal.transaction():
+            steering.record(self._journal, job, text)
+            if job.status == "running":
+                self._jobs.move(id, "queued")
+        if job.status == "running" and id in self._running:
+            self._running[id][1].cancel()
         return self._jobs.get(id)
 
     def cancel(self, id: str) -> Job:

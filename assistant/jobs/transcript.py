@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from assistant.gate.calls import Result
+from assistant.jobs import steering
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
@@ -34,13 +35,16 @@ def _read(
     # Cleaned again, as a password may have entered the vault after it was recorded.
     clean, steps = journal.events.clean, []
     turns, results = journal.events.steps(job.id, thread)
+    overtaken = 0 if thread else steering.overtaken(journal, job)
+    # An answer that was still being checked when the owner spoke is no answer to that.
+    turns = [said for place, said in enumerate(turns) if said["calls"] or place >= overtaken]
     for said in turns:
         turn = Turn(**{name: clean(said[name]) for name in Turn.model_fields if name in said})
         turn = turn if said["model"] == reader else _without_echoes(turn)
         known = [_returned(c, clean(results[c.id])) for c in turn.calls if c.id in results]
         steps.append(Step(turn, known))
     asked = datetime.fromisoformat(job.created).astimezone(zone)
-    return Exchange(clean(job.goal), asked, steps), turns
+    return Exchange(clean(steering.goal_of(journal, job)), asked, steps), turns
 
 
 def remembered(journal: Journal, job: Job) -> list[Job]:

@@ -11,6 +11,7 @@ from assistant.journal.alerts import Alerts
 from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
+from assistant.journal.conversations import Conversations
 from assistant.journal.events import Events
 from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
@@ -35,6 +36,7 @@ class Journal:
         self.changes = Changes(self._db, self.events)
         self.answers = Answers(self._db, self.events)
         self.alerts = Alerts(self._db, self.events)
+        self.conversations = Conversations(self._db, self.events)
         self.spending = Spending(self._db)
         self.summaries = Summaries(self._db, self.events)
         self.notices = Notices(self._db, self.events)

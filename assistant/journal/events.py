@@ -211,10 +211,14 @@ class Events:
         sql = "SELECT max(time) FROM events WHERE change = ?"
         return datetime.fromisoformat(self._db.execute(sql, [change]).fetchone()[0])
 
-    def _where(self, clause: str, **values: Any) -> list[Event]:
+    def latest(self, clause: str, limit: int, **values: Any) -> list[Event]:
+        """The last few that an SQL condition holds for, oldest first."""
+        return self._where(clause, "seq DESC", after=0, limit=limit, **values)[::-1]
+
+    def _where(self, clause: str, order: str = "seq", **values: Any) -> list[Event]:
         rows = self._db.execute(
             "SELECT type, body, job, change, time, seq FROM events LEFT JOIN contents USING (seq) "
-            f"WHERE seq > :after AND {clause} ORDER BY seq LIMIT :limit",
+            f"WHERE seq > :after AND {clause} ORDER BY {order} LIMIT :limit",
             values,
         )
         return [

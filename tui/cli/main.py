@@ -22,6 +22,8 @@ GROUPS: Groups = {
         "ask": ("jobs", "Give the assistant a job"),
         "jobs": ("jobs", "List jobs, newest first"),
         "show": ("jobs", "Show a job with its trace, or a change with its outcome"),
+        "conversations": ("steering", "List or search past conversations"),
+        "steer": ("steering", "Add to the request of a job at work"),
         "reply": ("steering", "Answer a job's question"),
         "cancel": ("jobs", "Stop a job"),
         "retry": ("steering", "Have a job that waits for its model try it now"),

@@ -21,6 +21,29 @@ def reply(job: str, text: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument("job")
+@click.argument("text", nargs=-1, required=True)
+@output.json_option
+def steer(job: str, text: tuple[str, ...]) -> None:
+    """Add to the request of a job that is at work. This approves no change."""
+    client = connect()
+    watch.follow(client, client.post("jobs", job, "steer", text=" ".join(text)))
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--limit", type=int, default=20, show_default=True, help="At most this many.")
+@output.json_option
+def conversations(words: tuple[str, ...], limit: int) -> None:
+    """List past conversations, or those with these words. `ask --after JOB` goes on with one."""
+    found = connect().get("conversations", query=" ".join(words), limit=limit)
+    empty = (
+        "No conversation has those words." if words else "There are none yet. Try `equerry ask`."
+    )
+    output.answer(found, *output.table(found, ("job", "created", "jobs", "goal"), empty))
+
+
+@click.command()
+@click.argument("job")
 @output.json_option
 def retry(job: str) -> None:
     """Have a job that waits for its model try it now."""
@@ -57,4 +80,4 @@ def _amounts(of: dict[str, Any]) -> str:
     return f"{of['steps']:,} steps, {of['seconds']:,.0f} s, ${of['cost']:.2f}"
 
 
-COMMANDS = (reply, retry, escalate, budget)
+COMMANDS = (reply, steer, conversations, retry, escalate, budget)

@@ -4,6 +4,7 @@ from assistant.api.routes import (  # noqa: F401
     answers,
     changes,
     clients,
+    conversations,
     grants,
     health,
     jobs,

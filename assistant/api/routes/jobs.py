@@ -140,6 +140,13 @@ async def reply(daemon: Daemon, request: Request) -> Any:
     return _going_on(daemon, daemon.queue.reply(request.path_params["id"], text))
 
 
+@route("POST", "/jobs/{id}/steer", anyone=True)
+async def steer(daemon: Daemon, request: Request) -> Any:
+    text, after = (await body(request, Reply)).text, daemon.journal.events.last
+    job = daemon.queue.steer(request.path_params["id"], text)
+    return _going_on(daemon, job) | {"after": after}
+
+
 @route("POST", "/jobs/{id}/retry", anyone=True)
 async def retry(daemon: Daemon, request: Request) -> Any:
     return _going_on(daemon, daemon.queue.reply(request.path_params["id"], None))
