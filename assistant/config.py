@@ -34,6 +34,12 @@ _USUAL_URLS = {
 }
 
 
+def _require_url(name: str, url: str | None) -> None:
+    if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
+        raise ValueError(f"{name} must be like https://HOST[:PORT][/PATH], with no key in it")
+    _ = urlsplit(url or "").port
+
+
 class ModelConfig(Record):
     provider: Literal["embedded", "ollama", "anthropic", "openai"]
     model: str = Field(min_length=1)
@@ -46,9 +52,7 @@ class ModelConfig(Record):
 
     @model_validator(mode="after")
     def _usable_url(self) -> Self:
-        if self.url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", self.url):
-            raise ValueError("url must be like https://HOST[:PORT][/PATH], with no key in it")
-        _ = urlsplit(self.address).port
+        _require_url("url", self.url)
         return self
 
     @property
@@ -156,6 +160,28 @@ class Desktop(Record):
         return self
 
 
+class HealthSettings(Record):
+    """When to raise an alert, and who else may watch."""
+
+    # The share of the last hour's jobs, or tool calls, that failed.
+    error_rate: float = Field(default=0.5, gt=0, le=1)
+    # How many jobs are queued in one lane, or for how long one is.
+    backlog: int = Field(default=20, ge=1)
+    backlog_minutes: float = Field(default=30, ge=0, allow_inf_nan=False)
+    # The share of a lane's limit for the day.
+    spend: float = Field(default=0.8, gt=0, le=1)
+    sync_minutes: float = Field(default=60, ge=0, allow_inf_nan=False)
+    # Where /health, /ready and /metrics are served on loopback, if at all.
+    port: int | None = Field(default=None, ge=1, le=65_535)
+    # The OTLP/HTTP collector that traces are sent to, if any.
+    otlp_url: str | None = None
+
+    @model_validator(mode="after")
+    def _usable_url(self) -> Self:
+        _require_url("otlp_url", self.otlp_url)
+        return self
+
+
 class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
@@ -176,6 +202,7 @@ class Config(Record):
     shell: ShellSettings = ShellSettings()
     undo: Undo = Undo()
     desktop: Desktop = Desktop()
+    health: HealthSettings = HealthSettings()
     # The pauses before each new try, when a model does not answer.
     retry_seconds: tuple[Annotated[float, Field(ge=0, le=600)], ...] = (0.5, 2, 5)
     lanes: Lanes = Lanes()

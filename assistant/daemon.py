@@ -16,6 +16,7 @@ from assistant.gate.origins import Tracer
 from assistant.gate.revising import Reviser
 from assistant.gate.scopes import Scopes
 from assistant.gate.standing import StandingApprovals
+from assistant.health.watching import Health
 from assistant.jobs.budget import Budget
 from assistant.jobs.loop import Loop
 from assistant.jobs.queue import Queue
@@ -80,6 +81,7 @@ class Daemon:
         self.notices = Notices(journal, config, self.clients)
         self.client_calls = Calls(journal, self.gate, self.answers, self.scopes)
         self.doors = Doors(self)
+        self.health = Health(self)
         self.stopping = asyncio.Event()
 
     def start(self) -> None:
@@ -89,6 +91,7 @@ class Daemon:
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
             asyncio.create_task(self.notices.keep_current()),
+            asyncio.create_task(self.health.run()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
             asyncio.create_task(keep_purged(self.journal, self.memory)),
         ]
@@ -100,6 +103,12 @@ class Daemon:
         await self.queue.stop()
         await self.applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())
+        await self.health.close()
+
+    def ended_tasks(self) -> list[str]:
+        """Each should run for as long as the daemon does."""
+        ended = (task.get_coro() for task in self._upkeep if task.done())
+        return [getattr(each, "__qualname__", "a task") for each in ended]
 
     async def pause(self) -> None:
         """It holds across restarts. A part that is being applied may end, and no other starts."""

@@ -1,14 +1,19 @@
 """The sockets and HTTP servers that run inside the daemon."""
 
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import uvicorn
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp
 
 from assistant.client import Home
+from capabilities.errors import EquerryError
+
+_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
 class _Server(uvicorn.Server):
@@ -26,6 +31,25 @@ def private_socket(home: Home, path: Path) -> socket.socket:
     path.chmod(0o600)
     listener.listen(128)
     return listener
+
+
+def loopback(number: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", number))
+    except OSError:
+        raise EquerryError(
+            "unavailable", f"Port {number} is taken or not allowed. Choose another."
+        ) from None
+
+
+def is_local(headers: Headers) -> bool:
+    """A page on any other site or port is refused, whatever its name resolves to."""
+    host = _LOOPBACK.fullmatch(headers.get("host", "").lower())
+    if not host or "origin" not in headers:
+        return bool(host)
+    scheme, _, rest = headers["origin"].lower().partition("://")
+    origin = _LOOPBACK.fullmatch(rest)
+    return bool(scheme == "http" and origin and origin[1] == host[1])
 
 
 def http_server(app: ASGIApp) -> uvicorn.Server:

@@ -67,6 +67,15 @@ class Client:
             self.passphrase = Client.ask_passphrase()
         return self._json(*request)
 
+    def text(self, *route: str) -> str:
+        """For a route that does not answer in JSON."""
+        connection, response = self._send("GET", _path(route, {}), None, None)
+        with connection, closing(response):
+            try:
+                return response.read().decode()
+            except (OSError, HTTPException):
+                raise self._lost() from None
+
     def events(self, *, job: str | None = None, after: int | None = None) -> Events:
         """Events as they happen, preceded by those recorded since sequence number `after`."""
         path = _path(("events",), {"job": job, "after": after})

@@ -13,8 +13,8 @@ from capabilities.jobs import ENDED
 _FAILURES_NAMED = 20
 _HOUR = timedelta(hours=1)
 _EVENTS = "FROM events JOIN contents USING (seq) WHERE seq > ? AND type = ?"
-# The owner's cancelling is no failure, but a limit that stopped a job is.
-FAILED = "(status = 'failed' OR status = 'aborted' AND error = 'rate_limited')"
+# As `Job.failed`.
+_FAILED = "(status = 'failed' OR status = 'aborted' AND error = 'rate_limited')"
 
 
 async def report(journal: Journal, zone: tzinfo, hours: int) -> dict[str, Any]:
@@ -38,8 +38,8 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
     (after,) = db.execute(sql, [start]).fetchone() or (0,)
     jobs = db.execute(
         f"""SELECT id, goal, answer, status, lane, late, background, seconds, cost, origin, last,
-        {FAILED} AS failed FROM (SELECT job, max(time) AS last FROM events NOT INDEXED WHERE seq > ?
-        AND type IN ('job_created', 'job_status') GROUP BY job) JOIN jobs ON id = job
+        {_FAILED} AS failed FROM (SELECT job, max(time) AS last FROM events NOT INDEXED
+        WHERE seq > ? AND type IN ('job_created', 'job_status') GROUP BY job) JOIN jobs ON id = job
         ORDER BY last DESC""",
         [after],
     ).fetchall()

@@ -150,6 +150,10 @@ class Changes:
     def with_status(self, status: Status) -> list[Entry]:
         return self._where("status = ? ORDER BY number", status)
 
+    def count(self, status: Status) -> int:
+        sql = "SELECT count(*) FROM changes WHERE status = ?"
+        return int(self._db.execute(sql, [status]).fetchone()[0])
+
     def successor(self, id: str) -> Entry:
         """The change itself, or the one that has taken its place."""
         while row := self._db.execute(

@@ -40,6 +40,11 @@ class Job(Record):
     # It was due while the machine slept or the daemon was down.
     late: bool = False
 
+    @property
+    def failed(self) -> bool:
+        """The owner's cancelling is no failure, but a limit that stopped it is."""
+        return self.status == "failed" or (self.status, self.error) == ("aborted", "rate_limited")
+
 
 class Jobs:
     def __init__(self, db: Database, events: Events) -> None:

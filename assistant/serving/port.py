@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from assistant.listening import http_server
+from assistant.listening import http_server, is_local, loopback
 from assistant.serving.doors import MAX_MESSAGE_BYTES
 from assistant.serving.front import Front
 from capabilities.errors import EquerryError
@@ -19,19 +18,13 @@ from capabilities.errors import EquerryError
 if TYPE_CHECKING:
     from assistant.daemon import Daemon
 
-_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _PATH = re.compile(r"/mcp(?:/([^/]+))?/?")
 
 
 class Port:
     def __init__(self, daemon: "Daemon", front: Callable[[str, str], Front], number: int) -> None:
         self._clients, self._front = daemon.clients, front
-        try:
-            listener = socket.create_server(("127.0.0.1", number))
-        except OSError:
-            raise EquerryError(
-                "unavailable", f"Port {number} is taken or not allowed. Choose another."
-            ) from None
+        listener = loopback(number)
         self.number: int = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.number}/mcp"
         # Each has sessions of its own, so one client cannot take up another's.
@@ -52,7 +45,7 @@ class Port:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         client = self._clients.holding(token.strip()) if scheme.lower() == "bearer" else None
         status, text = 404, "There is nothing here. Use /mcp, or /mcp/SERVER."
-        if not _is_local(headers):
+        if not is_local(headers):
             status, text = 403, "Only programs on this machine may connect. Use 127.0.0.1."
         elif not client:
             status, text = 401, "The token is missing or wrong. Ask the owner for one."
@@ -83,13 +76,3 @@ class Port:
 
             self._running[front] = asyncio.create_task(run())
         return await asyncio.shield(self._managers[client, server])
-
-
-def _is_local(headers: Headers) -> bool:
-    """A page on any other site or port is refused, whatever its name resolves to."""
-    host = _LOOPBACK.fullmatch(headers.get("host", "").lower())
-    if not host or "origin" not in headers:
-        return bool(host)
-    scheme, _, rest = headers["origin"].lower().partition("://")
-    origin = _LOOPBACK.fullmatch(rest)
-    return bool(scheme == "http" and origin and origin[1] == host[1])

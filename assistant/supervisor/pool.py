@@ -50,6 +50,15 @@ class Supervisor:
     def _inside(self, name: str) -> "MemoryServer | None":
         return None if name in self.plugged.names else self.inside.get(name)
 
+    def label(self, tool: str) -> str:
+        """Its name if it is one of ours. A model can make up any name, and put anything in it."""
+        server = tool.partition("_")[0]
+        inside = self.inside.get(server)
+        specs = inside.specs(None) if inside else self._tools.get(server, [])
+        if any(spec.name == tool for spec in specs):
+            return tool
+        return "job" if server == "job" else "other"
+
     async def tools(self, server: str, caller: Caller | None = None) -> list[wire.ToolSpec]:
         if inside := self._inside(server):
             return inside.specs(caller)

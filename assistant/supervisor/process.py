@@ -124,6 +124,11 @@ class ServerProcess:
     def pid(self) -> int | None:
         return self._process.pid if self._process and self._process.returncode is None else None
 
+    @property
+    def given_up(self) -> bool:
+        """It failed again after the last restart, and has not been needed since."""
+        return bool(self._keeper and self._keeper.done() and not self._keeper.cancelled())
+
     async def tools(self) -> list[wire.ToolSpec]:
         client = await self._ready()
         listed = await self._watched(client, client.list_tools(), START_SECONDS)

@@ -73,6 +73,9 @@ GROUPS: Groups = {
     "Keep it running": {
         "daemon": ("daemon", "Start, stop or ask after the background process"),
         "notices": ("notices", "List what you have not been told yet"),
+        "report": ("health", "Sum up the last 24 hours"),
+        "health": ("health", "Check that it is running, ready and has no alert"),
+        "metrics": ("health", "Print the Prometheus metrics"),
         "pause": ("control", "Stop everything until `resume`"),
         "resume": ("control", "Go on after `pause`"),
     },
