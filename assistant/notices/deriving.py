@@ -52,6 +52,8 @@ def _approval(journal: Journal, event: Event, oldest: Waiting) -> None:
 
 def _ending(journal: Journal, event: Event, under_review: Container[str]) -> None:
     job = journal.jobs.get(event.job or "")
+    if (job.origin or "").startswith("dry-run:"):
+        return
     if job.status != "succeeded":
         if (job.background or job.origin) and job.answer != CANCELLED:
             journal.notices.add(event, "failed", job.id)

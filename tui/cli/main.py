@@ -72,6 +72,7 @@ GROUPS: Groups = {
     },
     "Keep it running": {
         "daemon": ("daemon", "Start, stop or ask after the background process"),
+        "tray": ("tray", "Show the tray or menu-bar item, and notifications"),
         "notices": ("notices", "List what you have not been told yet"),
         "report": ("health", "Sum up the last 24 hours"),
         "health": ("health", "Check that it is running, ready and has no alert"),

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 from starlette.requests import Request
 
+from assistant.api import views
 from assistant.api.routes.table import body, route
 from assistant.daemon import Daemon
 from capabilities.records import Record
@@ -47,6 +48,7 @@ async def glance(daemon: Daemon, request: Request) -> Any:
             for words, changes in approvals
         ],
         "notices": [notice.model_dump(mode="json") for notice in notices],
+        "alerts": [alert["message"] for alert in views.alerts(daemon)],
         "quiet_until": quiet and quiet.isoformat(),
         "details": daemon.config.last_good.desktop.details,
     }

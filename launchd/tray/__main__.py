@@ -1,0 +1,75 @@
+"""The tray's process. It stays for the whole login, so it imports as little as it can."""
+
+import fcntl
+import json
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+from assistant.client import Home
+from capabilities.errors import EquerryError
+from launchd.tray.desk import Desk
+from launchd.tray.tray import Tray
+
+
+def main(options: list[str]) -> int:
+    def report(value: object, words: str) -> None:
+        print(json.dumps(value) if "--json" in options else words, flush=True)
+
+    try:
+        home = Home.find()
+        home.create()
+        if other := _rival(home):
+            found = {"running": True, "pid": other, "started": False}
+            report(found, f"The tray is running already, pid {other}.")
+            return 0
+        desk = _desk(icon="--no-icon" not in options)
+    except EquerryError as error:
+        if "--json" in options:
+            report({"status": "error", "error": error.to_json()}, "")
+        print(f"equerry: {error.message}", file=sys.stderr)
+        return 1
+    # It keeps nothing that would need saving, and a handler would not run under Cocoa's loop.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A thread that died would leave an icon which looks well and tells of nothing.
+    threading.excepthook = _give_up
+    tray = Tray(home, desk)
+    desk.attach(tray)
+    tray.start()
+    report({"running": True, "pid": os.getpid(), "started": True}, "The tray is running.")
+    desk.run()
+    return 0
+
+
+def _desk(*, icon: bool) -> Desk:
+    if sys.platform == "darwin":
+        from launchd.tray.macos import MenuBar
+
+        return MenuBar(icon=icon)
+    from launchd.tray.linux import Freedesktop
+
+    return Freedesktop(icon=icon)
+
+
+def _rival(home: Home) -> int | None:
+    """The pid of the tray that this home has already. The lock lasts as long as the process."""
+    lock = os.open(home.run / "tray.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return int(os.read(lock, 20) or -1)
+    os.ftruncate(lock, 0)
+    with suppress(OSError):
+        os.write(lock, str(os.getpid()).encode())
+    return None
+
+
+def _give_up(fault: threading.ExceptHookArgs) -> None:
+    threading.__excepthook__(fault)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
