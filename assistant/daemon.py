@@ -28,6 +28,8 @@ from assistant.notices import Notices
 from assistant.passphrase import Passphrase
 from assistant.plugged import Plugged
 from assistant.prompts.building import Prompts
+from assistant.routines.keeping import Routines
+from assistant.routines.runner import Runner
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
@@ -61,7 +63,7 @@ class Daemon:
         self.supervisor = Supervisor(home.data / "tools", self._setup, self.plugged)
         self._providers = Providers(home.models, journal.events.progress)
         self.applier = Applier(journal, scopes, self.supervisor)
-        self.standing = StandingApprovals(journal, self.vault, self.applier)
+        self.standing = StandingApprovals(journal, self.vault, self.applier, scopes)
         self.answers = Answers(journal, config, scopes, self.applier, self.standing)
         tracer = Tracer(journal, config, self.supervisor)
         self.memory = MemoryServer(home.data, journal, config, scopes, tracer)
@@ -74,8 +76,13 @@ class Daemon:
         self.budget = Budget(journal, config)
         thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
         self.prompts = Prompts(journal, config, thinker, self.memory)
-        loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker))
+        runner = Runner(journal, config, self.gate, thinker, self.applier)
+        loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker), runner)
         self.queue = Queue(journal, config, loop, self.answers)
+        self.routines = Routines(runner, self.standing, self.queue, self.supervisor)
+        self.triggers = self.routines.triggers
+        scopes.narrowing = self.routines.narrowing
+        self.budget.tighter, self.gate.most_changes = runner.limits, runner.most_changes
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)
         self.notices = Notices(journal, config, self.clients)
@@ -90,6 +97,7 @@ class Daemon:
         self._upkeep = [
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
+            asyncio.create_task(self.triggers.run()),
             asyncio.create_task(self.notices.keep_current()),
             asyncio.create_task(self.health.run()),
             asyncio.create_task(keep_pruned(self.config, self.journal, self.home.data)),
@@ -132,6 +140,7 @@ class Daemon:
             with suppress(EquerryError, sqlite3.Error):
                 self.answers.expire()
                 self.answers.withdraw_ungranted()
+                self.routines.review()
             await asyncio.sleep(_EXPIRY_SECONDS)
 
     async def _setup(self, server: str) -> Setup:

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
+from pydantic import Field
+
 from capabilities import memory, privacy
 from capabilities.errors import EquerryError
 from capabilities.guarded import guard_of
+from capabilities.jobs import ROUTINE
 from capabilities.records import Record
 from capabilities.sources import MailAccount, Source
 
@@ -79,6 +82,15 @@ class Caller(Record):
     holder: str = ASSISTANT
     remote: bool = False
     by_owner: bool = False
+    # The routine whose file narrows the holder's grants, and whether this is a dry run of it.
+    # Stored callers are compared as JSON, so these two appear only if they are set.
+    routine: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    dry: bool = Field(default=False, exclude_if=lambda dry: not dry)
+
+    @property
+    def asker(self) -> str:
+        """Whose standing approvals count. A routine has its own, and no others."""
+        return ROUTINE + self.routine if self.routine else self.holder
 
     @property
     def client(self) -> str | None:

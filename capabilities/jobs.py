@@ -7,4 +7,7 @@ JobStatus = Literal["queued", "running", "waiting_human", "succeeded", "failed",
 ENDED: tuple[JobStatus, ...] = ("succeeded", "failed", "aborted")
 
 CANCELLED = "Cancelled by the owner."
+# How the origin of a routine's job starts.
+ROUTINE, DRY_RUN = "routine:", "dry-run:"
+
 NOTHING_CHANGED = "Nothing was changed."

@@ -3,12 +3,27 @@
 from datetime import datetime, tzinfo
 from pathlib import PurePath
 
+from pydantic import Field
+
 from capabilities.changes import Change
+from capabilities.jobs import ROUTINE
+from capabilities.narrowing import Narrowing
 from capabilities.origins import people_in
 from capabilities.records import Record
 from capabilities.text import count, one_line
 
+CARRIES, FOR_GOOD = "pass on files or mail", "do what cannot be undone"
+# After `account/`, it stands for each of its mail folders or calendars.
+ANY_FOLDER = "(any folder)"
+
 _OPAQUE = "pass it any arguments"
+_PEOPLE = {
+    "own": "you",
+    "typed": "people named in its file",
+    "listed": "people on its list",
+    "written": "people you have written to",
+    "answered": "those whose mail it answers",
+}
 
 
 class Extent(Record):
@@ -28,9 +43,9 @@ class Extent(Record):
         powers = {
             "delete": any(part.facts.removes for part in parts),
             "replace a whole file": any(part.facts.overwrites for part in parts),
-            "pass on files or mail": any(part.facts.carries for part in parts),
+            CARRIES: any(part.facts.carries for part in parts),
             _OPAQUE: any(part.facts.opaque for part in parts),
-            "do what cannot be undone": not change.undoable,
+            FOR_GOOD: not change.undoable,
         }
         return cls(
             sources=frozenset((name, part.account) for part in parts for name in part.sources),
@@ -61,21 +76,49 @@ class Standing(Record):
     extent: Extent
     per_day: int
     until: datetime
+    # Only a routine's has these two: whom else it may name, by the kind of their origin, and what
+    # the routine was when the owner agreed.
+    people: frozenset[str] = Field(default=frozenset(), exclude_if=lambda kinds: not kinds)
+    terms: Narrowing | None = Field(default=None, exclude_if=lambda terms: terms is None)
+
+    @property
+    def routine(self) -> str | None:
+        return self.holder.removeprefix(ROUTINE) if self.holder.startswith(ROUTINE) else None
 
     def covers(self, holder: str, tool: str, change: Change) -> bool:
         return (
             (holder, tool) == (self.holder, self.tool)
             and not change.warnings
-            and self.extent.holds(Extent.of(change))
+            and self.extent.holds(self._asked(change))
         )
+
+    def _asked(self, change: Change) -> Extent:
+        """Less what a routine's rule, which was worded before any change, allows by its kind."""
+        asked, places = Extent.of(change), {place.casefold() for place in self.extent.places}
+        if not self.routine:
+            return asked
+        allowed = {each.what for each in change.origins if each.kind in self.people}
+        other = (
+            place
+            for place in asked.places
+            if place.startswith("/")
+            or places.isdisjoint(
+                {place.casefold(), f"{place.split('/')[0]}/{ANY_FOLDER}".casefold()}
+            )
+        )
+        update = {"recipients": asked.recipients - allowed, "places": frozenset(other)}
+        return asked.model_copy(update=update)
 
     def words(self, zone: tzinfo) -> str:
         extent = self.extent
         places = (place + " and below" * place.startswith("/") for place in sorted(extent.places))
-        people = ", ".join(sorted(extent.recipients))
+        people = ", ".join(
+            [*sorted(extent.recipients), *(w for k, w in _PEOPLE.items() if k in self.people)]
+        )
+        holder = f"the routine {self.routine}" if self.routine else self.holder
         nobody = "naming no address, " if _OPAQUE in extent.powers else "telling nobody, "
         return one_line(
-            f"Lets {self.holder} use {self.tool} without asking, in {', '.join(places)}, "
+            f"Lets {holder} use {self.tool} without asking, in {', '.join(places)}, "
             + (f"to {people} only, " if people else nobody)
             + f"{count(self.per_day, 'time')} a day at most, until "
             + f"{self.until.astimezone(zone):%Y-%m-%d %H:%M}. "

@@ -40,6 +40,9 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     view["review"] = checked.get("review")
     if job.status in ENDED:
         view["receipt"] = daemon.journal.changes.receipt_of(job.id)
+    if job.dry:
+        found = daemon.journal.events.of_types(job.id, "would_propose")
+        view["would_propose"] = [event.body for event in found]
     view["changes"] = [change_brief(daemon, e) for e in daemon.journal.changes.of_job(job.id)]
     view["events"] = [event.to_json() for event in daemon.journal.events.read(job=job.id)]
     return view
@@ -56,6 +59,7 @@ def change_brief(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         "can_undo": entry.status == "approved" or (applied and _has_inverse(entry)),
         "job": entry.job,
         "client": entry.caller.client,
+        "routine": entry.caller.routine,
         "undoes": entry.undoes,
         "supersedes": entry.supersedes,
         "standing": entry.standing,

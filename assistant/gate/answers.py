@@ -76,9 +76,15 @@ class Answers:
         return [await self._applier.outcome(id) for id in ids]
 
     async def approve_if_standing(self, entry: Entry) -> Entry:
-        if rule := self._standing.covering(entry):
-            self.begin(entry.id, rule.id)
+        """A routine's sends wait out their holds side by side, while it goes on."""
+        rule = self.standing(entry.caller, entry.tool, entry.change)
+        if rule and self.begin(entry.id, rule) and entry.caller.routine:
+            return self._changes.get(entry.id)
         return await self._applier.outcome(entry.id)
+
+    def standing(self, caller: Caller, tool: str, change: Change) -> str | None:
+        """The id of the standing approval that would say yes to this."""
+        return rule.id if (rule := self._standing.covering(caller, tool, change)) else None
 
     def begin(self, id: str, standing: str | None = None) -> float:
         """Use up the yes, and say for how long the change is held."""

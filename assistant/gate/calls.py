@@ -20,10 +20,12 @@ from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
 from capabilities.records import Record
-from capabilities.text import some
+from capabilities.text import count, some
 
 MAX_FILE_ARGUMENTS = 100
 _LEFT_OUT_NAMED = 20
+_LATER = "This is proposed, and not done yet. The run goes on without it."
+_DRY = "A real run would propose this. The run goes on without it."
 
 
 class Result(Record):
@@ -42,8 +44,17 @@ class Result(Record):
         return cls(status="error", error=error.to_json(), words=error.message)
 
     @classmethod
+    def proposed(cls, change: Change, outlook: str, id: str | None = None) -> "Result":
+        words = f"{change.summary}. {outlook}"
+        return cls(
+            status="ok", result={"status": "proposed", "receipt": words}, change=id, words=words
+        )
+
+    @classmethod
     def of_change(cls, entry: Entry) -> "Result":
-        """For a change that has come to its end."""
+        """For a change that has come to its end, or a routine's that waits for its review."""
+        if entry.status in OPEN:
+            return cls.proposed(entry.change, _LATER, entry.id)
         result: dict[str, Any] = {"status": entry.status, "receipt": entry.outcome()}
         if entry.reason:
             result["reason"] = entry.reason
@@ -73,6 +84,8 @@ class Gate:
         self._journal = journal
         self._scopes = scopes
         self._supervisor = supervisor
+        # For a routine's job, from its budget.
+        self.most_changes: Callable[[Job], int | None] = lambda job: None
 
     async def tools(
         self, caller: Caller, among: Callable[[str], bool] = bool
@@ -82,7 +95,8 @@ class Gate:
         lists = await asyncio.gather(
             *(self._supervisor.tools(s, caller) for s in scopes if scopes[s].read)
         )
-        return [t for tools in lists for t in tools if scopes[t.server].sources(t.traits.access)]
+        allowed = (t for tools in lists for t in tools if self._scopes.allows(caller, t.name))
+        return [t for t in allowed if scopes[t.server].sources(t.traits.access)]
 
     async def changes(self, tool: str) -> bool:
         """Whether there is such a tool, and it may propose a change."""
@@ -117,6 +131,8 @@ class Gate:
                 self.admit(caller, tool, change, job_id)
                 earlier = self._journal.changes.of_job(job_id) if job_id else []
                 refuse_repeat(earlier, tool, arguments, change)
+                if job and caller.dry:
+                    return self._dry(change, caller, tool, job, call, sources)
                 with self._journal.transaction():
                     self._label(job, sources, change)
                     entry = self._journal.changes.add(
@@ -135,6 +151,28 @@ class Gate:
             self._label(job, sources)
             seconds = time.monotonic() - started
             self.record(result, tool, job_id, call, seconds, sorted(sources), caller)
+        return result
+
+    def _dry(
+        self,
+        change: Change,
+        caller: Caller,
+        tool: str,
+        job: Job,
+        call: str | None,
+        sources: set[str],
+    ) -> Result:
+        said: dict[str, Any] = {"call": call, "tool": tool}
+        said |= {
+            "standing": self._answers.standing(caller, tool, change),
+        }
+        said |= change.model_dump(mode="json", include={"summary", "preview", "format", "warnings"})
+        said |= {"recipients": change.recipients, "undoable": change.undoable}
+        with self._journal.transaction():
+            self._label(job, sources, change)
+            self._journal.events.record("would_propose", said, job=job.id)
+            result = Result.proposed(change, _DRY)
+            self.record(result, tool, job.id, call, sources=sorted(sources))
         return result
 
     async def consult(
@@ -232,7 +270,7 @@ class Gate:
             sources.update(response.reply.sources)
             return response
 
-        require(self._scopes.of(caller, spec.server), spec.server, spec.traits.access)
+        self._require_granted(caller, spec)
         files: dict[str, wire.FileRef] = {}
         holders = dict.fromkeys(spec.traits.file_arguments, "files")
         for name, holder in (holders | dict.fromkeys(spec.traits.mail_arguments, "mail")).items():
@@ -242,6 +280,20 @@ class Gate:
                     fetched = await ask(holder, wire.FETCH, {"path": str(path)})
                     files[str(path)] = wire.FileRef(**fetched.checked())
         return await ask(spec.server, spec.name, arguments)
+
+    def _require_granted(self, caller: Caller, spec: wire.ToolSpec) -> None:
+        scope, access = self._scopes.of(caller, spec.server), spec.traits.access
+        if caller.routine and not (
+            scope.sources(access) and self._scopes.allows(caller, spec.name)
+        ):
+            # If the assistant lacks it too, that is the cause to name.
+            require(self._scopes.of(Caller(remote=caller.remote), spec.server), spec.server, access)
+            raise EquerryError(
+                "denied",
+                f"The routine {caller.routine} may not use {spec.name}. Its `tools` must allow "
+                f'that, and its [grants] give "{access}" on a source of {spec.server}.',
+            )
+        require(scope, spec.server, access)
 
     def _label(self, job: Job | None, sources: set[str], change: Change | None = None) -> None:
         touched = {source for part in (change.parts if change else ()) for source in part.sources}
@@ -255,7 +307,15 @@ class Gate:
         self._answers.require_unpaused()
         self._scopes.require(caller, change)
         targets = {(part.server, part.target) for part in change.parts}
-        for other in self._journal.changes.of_job(job) if job else ():
+        others = self._journal.changes.of_job(job) if job else []
+        most = self.most_changes(self._journal.jobs.get(job)) if job and caller.routine else None
+        if most is not None and not instead_of and len(others) >= most:
+            raise EquerryError(
+                "rate_limited",
+                f"A run of {caller.routine} may propose {count(most, 'change')}. Raise `changes` "
+                "under [budget] in its file.",
+            )
+        for other in others:
             theirs = {(part.server, part.target) for part in other.change.parts}
             if other.status in OPEN and other.id != instead_of and (both := targets & theirs):
                 raise EquerryError(

@@ -28,6 +28,7 @@ TRACED_JOBS = 200
 TRACED_READS = 200
 # How many of the latest requests can point to something.
 _POINTING_JOBS = 2
+_NAMING = ("job_created", "recipients_listed")
 _SPOKEN = ("job_reply", "job_steered")
 
 
@@ -72,13 +73,16 @@ class Tracer:
         typed += [reply.body["text"] for reply in replies]
         typed += [account.signature or "" for account in self._accounts().values()]
         typed += [each for event in events for each in _typed_before(event)]
+        filed = [e.body["typed"] for e in events if e.type == "routine_started" and not e.erased]
+        typed += filed
         typed += origins.strings_in(arguments) if caller.by_owner else ()
         passages = [passage for event in events for passage in _read_in(event)]
         if len(jobs) > TRACED_JOBS or not (job or caller.by_owner):
             passages.append(Passage("things that are not on record"))
-        named = (who for e in events if e.type == "job_created" for who in e.body.get("named", ()))
+        named = (who for e in events if e.type in _NAMING for who in e.body.get("named", ()))
         return Background(
-            requests=[
+            requests=filed
+            + [
                 "\n".join([each.goal, *(r.body["text"] for r in replies if r.job == each.id)])
                 for each in jobs[-_POINTING_JOBS:]
             ],

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from capabilities import memory, privacy, sections
 from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, Scope, require, scope_for, with_memory
+from capabilities.narrowing import NOTHING, Narrowing
 from capabilities.sources import MailAccount
 from capabilities.wire import Setup
 from mcp_servers.kit import paths
@@ -26,11 +28,18 @@ class Scopes:
         self._config = config
         self._vault = vault
         self._protected = _protected(home)
+        # Given a routine's name, says what its file leaves it.
+        self.narrowing: Callable[[str], Narrowing] = lambda routine: NOTHING
 
     def of(self, caller: Caller, server: str) -> Scope:
         sources, now = self._config.current.sources, datetime.now(UTC)
         grants = with_memory(self._vault.grants)
+        if caller.routine:
+            grants = list(self.narrowing(caller.routine).of(grants))
         return scope_for(caller, server, grants, sources, now, self._protected)
+
+    def allows(self, caller: Caller, tool: str) -> bool:
+        return not caller.routine or self.narrowing(caller.routine).allows(tool)
 
     def require(self, caller: Caller, change: Change) -> None:
         """Each part needs its own grant, on the server that would apply it."""
@@ -91,7 +100,7 @@ def _protected(home: Home) -> tuple[str, ...]:
     """Equerry's own data and code, which no grant reaches, however wide."""
     own = [*home, *(Path(__file__).parents[2] / package for package in _PACKAGES)]
     # A job must not rewrite what later jobs are told, nor the list of tools that narrows it.
-    own += (home.config.parent / folder for folder in ("personas", "skills"))
+    own += (home.config.parent / folder for folder in ("personas", "skills", "routines"))
     if sys.prefix != sys.base_prefix:
         own.append(Path(sys.prefix))
     if passphrase := os.environ.get("EQUERRY_PASSPHRASE_FILE"):

@@ -5,9 +5,12 @@ import secrets
 from datetime import UTC, datetime, timedelta
 
 from assistant.gate.applying import Applier
+from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
+from capabilities.changes import Change
 from capabilities.errors import EquerryError
+from capabilities.grants import Caller
 from capabilities.standing import Extent, Standing
 from vault import Vault
 
@@ -15,10 +18,11 @@ LONGEST = timedelta(days=366)
 
 
 class StandingApprovals:
-    def __init__(self, journal: Journal, vault: Vault, applier: Applier) -> None:
+    def __init__(self, journal: Journal, vault: Vault, applier: Applier, scopes: Scopes) -> None:
         self._journal = journal
         self._vault = vault
         self._applier = applier
+        self._scopes = scopes
 
     @property
     def live(self) -> list[Standing]:
@@ -40,7 +44,7 @@ class StandingApprovals:
             raise EquerryError("invalid_argument", "The longest is 366 days. Give a shorter time.")
         return Standing(
             id=f"s{secrets.token_hex(3)}",
-            holder=entry.caller.holder,
+            holder=entry.caller.asker,
             tool=entry.tool,
             extent=Extent.of(entry.change),
             per_day=per_day,
@@ -49,6 +53,8 @@ class StandingApprovals:
 
     def add(self, rule: Standing) -> None:
         """It replaces one of the same extent, so that saying so twice does not double the count."""
+        if rule.routine:
+            rule = rule.model_copy(update={"terms": self._scopes.narrowing(rule.routine)})
         same = (rule.holder, rule.tool, rule.extent)
         others = [each for each in self.live if (each.holder, each.tool, each.extent) != same]
         self._journal.events.record("standing_added", {"standing": rule.id, "tool": rule.tool})
@@ -69,7 +75,11 @@ class StandingApprovals:
         """In the last 24 hours."""
         return self._journal.changes.allowed_by(rule.id, datetime.now(UTC) - timedelta(days=1))
 
-    def covering(self, entry: Entry) -> Standing | None:
-        asked = entry.caller.holder, entry.tool, entry.change
-        covering = (rule for rule in self.live if rule.covers(*asked))
+    def fits(self, rule: Standing) -> bool:
+        """False once its routine does something else, or reaches further, than it was given for."""
+        name = rule.routine
+        return not name or bool(rule.terms and rule.terms.holds(self._scopes.narrowing(name)))
+
+    def covering(self, caller: Caller, tool: str, change: Change) -> Standing | None:
+        covering = (r for r in self.live if r.covers(caller.asker, tool, change) and self.fits(r))
         return next((rule for rule in covering if self.used(rule) < rule.per_day), None)

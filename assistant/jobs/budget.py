@@ -2,11 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from typing import Any
 
-from assistant.config import ConfigFile, LaneName
+from assistant.config import ConfigFile, Lane, LaneName
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.journal.spending import Spent
@@ -23,19 +24,20 @@ class Stuck(EquerryError):
     """The job ends here, though a larger model with looser limits might finish it."""
 
     def __init__(self, job: Job, message: str) -> None:
-        self.cause, self.offers = message, job.lane == "mechanic"
+        self.cause, self.offers = message, job.lane == "mechanic" and not job.routine
         offer = f" `equerry escalate {job.id}` tries it in the genius lane."
         super().__init__("rate_limited", message + offer * self.offers)
 
 
 class Exhausted(Stuck):
-    def __init__(self, job: Job, limit: str, setting: str) -> None:
+    def __init__(self, job: Job, limit: str, setting: str, *, by_routine: bool = False) -> None:
         daily = setting.startswith("day_")
+        where = "[budget] in the routine" if by_routine else f"[lanes.{job.lane}] in config.toml"
         super().__init__(
             job,
             f"Stopped at the limit of {limit}{' a day' * daily}. "
             f"{'Wait until tomorrow' if daily else 'Ask for less at a time'}, or raise "
-            f"`{setting}` under [lanes.{job.lane}] in config.toml.",
+            f"`{setting}` under {where}.",
         )
 
 
@@ -47,6 +49,13 @@ class Budget:
         self._promised: defaultdict[str, float] = defaultdict(float)
         # When each job's present step began, since its seconds are written only afterwards.
         self._began: dict[str, float] = {}
+        # Given a job and its lane, the limits that its routine sets lower.
+        self.tighter: Callable[[Job, Lane], dict[str, Any]] = lambda job, lane: {}
+
+    def lane_of(self, job: Job) -> Lane:
+        """With the limits that hold for this job."""
+        lane = self._config.current.lane(job.lane)
+        return lane.model_copy(update=self.tighter(job, lane)) if job.routine else lane
 
     def today(self, lane: LaneName) -> Spent:
         return self._journal.spending.on(self._day(), lane)
@@ -74,8 +83,9 @@ class Budget:
     def exhausted(self, job: Job, what: str) -> Exhausted:
         own, daily = (getattr(each, what) for each in self._remainders(job))
         lane, setting = self._config.current.lane(job.lane), "day_" * (daily < own) + what
-        most = getattr(lane.daily if daily < own else lane, what)
-        return Exhausted(job, f"${most:g}" if what == "cost" else f"{most:g} {what}", setting)
+        most = getattr(lane.daily if daily < own else self.lane_of(job), what)
+        limit = f"${most:g}" if what == "cost" else f"{most:g} {what}"
+        return Exhausted(job, limit, setting, by_routine=setting in self.tighter(job, lane))
 
     def require_step(self, job: Job, *, own: bool) -> None:
         """A step over one item of many is limited by `items` and by the day, not by `steps`."""
@@ -100,8 +110,9 @@ class Budget:
             self._promised[job.lane] -= price.of(read, most)
 
     def _remainders(self, job: Job) -> tuple[Spent, Spent]:
-        job, lane = self._journal.jobs.get(job.id), self._config.current.lane(job.lane)
-        now, day, most = time.monotonic(), self.today(job.lane), lane.daily
+        job, lane = self._journal.jobs.get(job.id), self.lane_of(job)
+        now, day = time.monotonic(), self.today(job.lane)
+        most = self._config.current.lane(job.lane).daily
         running = now - self._began.get(job.id, now)
         own = lane.steps - job.steps, lane.seconds - job.seconds - running, lane.cost - job.cost
         cost = most.cost - day.cost - self._promised[job.lane]

@@ -13,7 +13,6 @@ from assistant.models.protocol import ToolCall
 from assistant.prompts.building import Prompts
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller
 
 _READS_AT_ONCE = 8
 
@@ -41,7 +40,8 @@ class Calling:
         # No await from here on, so that an answer cannot slip in between looking and waiting.
         ours = {call.id for call in calls}
         entries = [entry for entry in journal.changes.of_job(job.id) if entry.call in ours]
-        if any(entry.status in OPEN for entry in entries):
+        # A routine goes on, so that all its changes come to one review.
+        if any(entry.status in OPEN for entry in entries) and not job.routine:
             journal.jobs.move(job.id, "waiting_human")
             return
         for entry in entries:
@@ -80,8 +80,7 @@ class Calling:
     async def use(self, tool: str, arguments: dict[str, object], id: str, note: str = "") -> Result:
         job = self.thread.job
         if self._allows(tool):
-            caller = Caller(remote=self.thread.remote)
-            return await self.gate.call(caller, tool, arguments, job, id, note=note)
+            return await self.gate.call(self.thread.caller, tool, arguments, job, id, note=note)
         text = f"{tool[:100]} is not among the tools of this job. Use one that is listed."
         self.gate.record(refusal := Result.failure(EquerryError("denied", text)), tool, job.id, id)
         return refusal

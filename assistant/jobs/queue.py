@@ -108,6 +108,12 @@ class Queue:
             advice = "Ask anew." if job.forgotten else f"Let it, or run `equerry cancel {id}`."
             state = "is forgotten" if job.forgotten else "has not ended"
             raise EquerryError("invalid_state", f"Job {id} {state}. {advice}")
+        if job.routine:
+            raise EquerryError(
+                "invalid_state",
+                f'Job {id} ran a routine. Set lane = "genius" with `equerry routine edit '
+                f"{job.routine}`, and run it again.",
+            )
         named = self._journal.events.of_types(id, "job_created")[0].body.get("named", ())
         return self.submit(job.goal, "genius", None, id, named, persona=job.persona)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from assistant.journal.jobs import Job
+from capabilities.grants import Caller
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,7 @@ class Thread:
     # For a sub-job, the call that started it, and the only tools that it has, if any were named.
     id: str | None = None
     tools: frozenset[str] | None = None
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(remote=self.remote, routine=self.job.routine, dry=self.job.dry)

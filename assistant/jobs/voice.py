@@ -9,7 +9,6 @@ from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.models.protocol import Exchange
 from assistant.prompts.building import SMALL_WINDOW, Prompts
-from capabilities.grants import Caller
 from capabilities.wire import VOICE, ToolSpec
 
 # An order, since "what did Kim write?" is no reason to show a model any sent mail.
@@ -40,8 +39,7 @@ async def added(
         return exchange
     limit = 1 if prompts.config.current.models[thread.model].window <= SMALL_WINDOW else 3
     if not exchange.steps and not _examples(journal, job.id):
-        caller = Caller(remote=thread.remote)
-        await gate.consult(caller, VOICE, {"to": goal, "limit": limit}, job, _CALL)
+        await gate.consult(thread.caller, VOICE, {"to": goal, "limit": limit}, job, _CALL)
     return replace(exchange, voice=_examples(journal, job.id)[:limit])
 
 

@@ -17,6 +17,7 @@ from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.notices import Notices
+from assistant.journal.routines import Routines
 from assistant.journal.schema import open_database
 from assistant.journal.spending import Spending
 from assistant.journal.summaries import Summaries
@@ -37,6 +38,7 @@ class Journal:
         self.answers = Answers(self._db, self.events)
         self.alerts = Alerts(self._db, self.events)
         self.conversations = Conversations(self._db, self.events)
+        self.routines = Routines(self._db, self.events)
         self.spending = Spending(self._db)
         self.summaries = Summaries(self._db, self.events)
         self.notices = Notices(self._db, self.events)

@@ -10,7 +10,7 @@ from assistant.config import LaneName
 from assistant.journal.events import Events, now
 from assistant.journal.schema import new_id
 from capabilities.errors import Code, EquerryError
-from capabilities.jobs import ENDED, JobStatus
+from capabilities.jobs import DRY_RUN, ENDED, ROUTINE, JobStatus
 from capabilities.records import Record
 
 
@@ -44,6 +44,16 @@ class Job(Record):
     def failed(self) -> bool:
         """The owner's cancelling is no failure, but a limit that stopped it is."""
         return self.status == "failed" or (self.status, self.error) == ("aborted", "rate_limited")
+
+    @property
+    def routine(self) -> str | None:
+        """The name of the routine that it runs, or tries."""
+        kind, colon, name = (self.origin or "").partition(":")
+        return name if kind + colon in (ROUTINE, DRY_RUN) else None
+
+    @property
+    def dry(self) -> bool:
+        return (self.origin or "").startswith(DRY_RUN)
 
 
 class Jobs:

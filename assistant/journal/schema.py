@@ -128,6 +128,17 @@ def m007_notices(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m008_routines(db: Database) -> None:
+    for statement in (
+        "CREATE TABLE routines_on (name TEXT PRIMARY KEY, since TEXT NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE routine_marks (
+            digest BLOB, job TEXT, step TEXT, finished INTEGER NOT NULL,
+            PRIMARY KEY (digest, job, step)) WITHOUT ROWID""",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

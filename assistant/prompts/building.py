@@ -24,7 +24,6 @@ from assistant.prompts.history import History, Past, note_tokens
 from assistant.prompts.personas import Persona, Personas
 from assistant.prompts.skills import Skill, Skills
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller
 from capabilities.wire import ToolSpec
 
 # A model with a window up to this size counts as small.
@@ -60,7 +59,7 @@ class Prompts:
             if (not persona or persona.allows(tool.name)) and (shelf or tool.name != skills.TOOL)
         ]
         brief = persona.brief if persona else "", skill.start(_PLANNER_SKILL_BYTES) if skill else ""
-        wishes = preferences.for_prompt(self.memory, Caller(remote=thread.remote), thread.job)
+        wishes = preferences.for_prompt(self.memory, thread.caller, thread.job)
         granted = [tool for tool in tools if tool.name not in _NATIVE_ONLY]
         prompt = Prompt(
             CONTRACT,

@@ -53,6 +53,7 @@ def files_rename(
     ] = ["{name}"],  # noqa: B006 - never changed
     old: Annotated[str, about("Text to replace in each name")] = "",
     new: Annotated[str, about("What replaces it")] = "",
+    keep_both: Annotated[bool, about("Number a name that is taken")] = False,
 ) -> Change:
     """Rename many files by a rule, or sort them into folders by date."""
     origins = locate.several(call, "change", sources)
@@ -66,14 +67,14 @@ def files_rename(
             f"There are {count(len(origins), 'source')} and {len(to)} names. Give one name for "
             "each, or one rule for all.",
         )
-    ends = {}
+    ends: dict[Path, Path] = {}
     for number, (origin, rule) in enumerate(zip(origins, to * len(origins), strict=False), 1):
         name = _composed(origin.name).replace(_composed(old), new) if old else origin.name
         changed = datetime.fromtimestamp(origin.lstat().st_mtime, files.zone)
         text = _filled(rule, name, changed, str(number).zfill(len(str(len(origins)))))
         end = locate.destination(call, str(origin.parent / os.path.expanduser(text)), follow=False)
         if end != origin:
-            ends[origin] = end
+            ends[origin] = placing.numbered(end, ends.values()) if keep_both else end
     if not ends:
         raise EquerryError("already_done", "No name would change. Pass `to`, or `old` and `new`.")
     return _moving(files, call, f"Rename {named(list(ends))}", ends)

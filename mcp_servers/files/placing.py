@@ -1,5 +1,6 @@
 """Where things go when they are moved or copied, and whether they may."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Container
@@ -34,6 +35,12 @@ def ends(call: Call, origins: list[Path], destination: str) -> tuple[Path, dict[
 
 def taken(path: Path) -> EquerryError:
     return EquerryError("invalid_state", f"{path} is taken. Choose another name.")
+
+
+def numbered(path: Path, planned: Container[Path]) -> Path:
+    """The path, or if that is taken the first free one like `name (2).pdf`."""
+    tries = (path.with_stem(path.stem + f" ({n})" * (n > 1)) for n in itertools.count(1))
+    return next(each for each in tries if not os.path.lexists(each) and each not in planned)
 
 
 def require_free(ends: dict[Path, Path], leaving: Container[Path] = ()) -> None:

@@ -14,6 +14,7 @@ from assistant.api.routes import (  # noqa: F401
     notices,
     prompts,
     records,
+    routines,
     servers,
     setup,
     standing,

@@ -12,7 +12,6 @@ from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.failures import Failure
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller
 from capabilities.prices import FREE
 from mcp_servers.kit.tools import Strings, about
 
@@ -85,7 +84,7 @@ async def job_each(
     work = Task(over, do, task, tuple(labels or ("yes", "no")), action, destination)
     work.check()
     if not desk.noted("items_listed"):
-        granted = await desk.gate.tools(Caller(remote=desk.thread.remote))
+        granted = await desk.gate.tools(desk.thread.caller)
         if work.tool not in (None, *(tool.name for tool in granted)):
             raise EquerryError("denied", f"There is no grant for {work.tool}. Leave out action.")
         criteria: dict[str, Any] = {"query": query, "folder": path, "sender": sender}
@@ -130,7 +129,7 @@ async def _list(desk: Desk, over: str, criteria: dict[str, Any], limit: int | No
 
 def _has_room(desk: Desk) -> bool:
     config, job = desk.config.current, desk.thread.job
-    lane, left = config.lane(job.lane), desk.thinker.budget.left(job)
+    lane, left = desk.thinker.budget.lane_of(job), desk.thinker.budget.left(job)
     free = config.price(desk.thread.model) == FREE
     # A day may be given less than one job.
     seconds, cost = min(lane.seconds, lane.daily.seconds), min(lane.cost, lane.daily.cost)

@@ -7,7 +7,6 @@ from assistant.jobs.tools.table import Desk, Told, job_tool, specs, within
 from assistant.prompts import front_matter, paging, shortlist, skills
 from assistant.prompts.personas import Personas
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller
 from capabilities.text import one_line, some
 from mcp_servers.kit.tools import about
 
@@ -21,7 +20,7 @@ async def job_tools(
     persona = Personas(desk.config).get(thread.job.persona) if thread.job.persona else None
     tools = [
         tool
-        for tool in (*await desk.gate.tools(Caller(remote=thread.remote)), *specs(thread))
+        for tool in (*await desk.gate.tools(thread.caller), *specs(thread))
         if within(thread, tool.name) and (not persona or persona.allows(tool.name))
         if tool.name != shortlist.FINDER
     ]
