@@ -33,6 +33,7 @@ def main(detach: bool) -> int:
     try:
         home = Home.find()
         home.create()
+        home.adopt_key_file()
         _lock(home)
         from assistant.api.server import serve
 

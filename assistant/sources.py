@@ -218,6 +218,10 @@ class Sources:
             return error
         return EquerryError.from_json(said["trouble"]) if said["trouble"] else None
 
+    async def progress(self, name: str) -> wire.Progress:
+        said = await self._about(name, self.followed[name], wire.PROGRESS, _PROBE_SECONDS)
+        return wire.Progress(**said)
+
     async def _about(
         self, name: str, source: Source, operation: str, seconds: float | None = None
     ) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from capabilities.errors import EquerryError
+
 JobStatus = Literal["queued", "running", "waiting_human", "succeeded", "failed", "aborted"]
 
 ENDED: tuple[JobStatus, ...] = ("succeeded", "failed", "aborted")
@@ -11,3 +13,15 @@ CANCELLED = "Cancelled by the owner."
 ROUTINE, DRY_RUN = "routine:", "dry-run:"
 
 NOTHING_CHANGED = "Nothing was changed."
+
+# The tool, and the call, under which piped text is recorded.
+PIPED = "piped_text"
+MAX_PIPED_BYTES = 2_000_000
+
+
+def too_much_piped() -> EquerryError:
+    return EquerryError(
+        "too_large",
+        "More than 2 MB was piped in. Cut it down, as with `tail` or `grep`; or save it in a "
+        "folder that you have added, and name the file.",
+    )

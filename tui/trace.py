@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+from capabilities.jobs import PIPED
 from capabilities.text import count, inert, one_line, some
 
 Tone = Literal["plain", "quiet", "good", "bad", "heed", "strong"]
@@ -79,6 +80,8 @@ def line_for(event: dict[str, Any]) -> Line | None:
         case "output":
             lines = event["text"].removesuffix("\n").split("\n")
             return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
+        case "tool_result" if event.get("tool") == PIPED:
+            return Line(f"· {event['words']}", "quiet")
         case "tool_result" if "error" in event:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
         case "tool_result" if event["tool"] == "mail_voice":

@@ -23,7 +23,7 @@ KEYRING_SECONDS = 20.0
 
 PASSPHRASE_WAY = (
     "Unlock or install a keyring, or use a passphrase: put one in a file that only you can read, "
-    "and set EQUERRY_PASSPHRASE_FILE to its path."
+    "and set EQUERRY_PASSPHRASE_FILE to its path. `equerry setup --key-file` makes one for you."
 )
 
 

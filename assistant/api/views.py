@@ -126,6 +126,7 @@ def status(daemon: Daemon) -> dict[str, Any]:
         config = daemon.config.current
         view["zone"] = config.zone.key
         view["sources"] = [{"name": n, "kind": s.kind} for n, s in config.sources.items()]
+        view["models"] = list(config.models)
         model = config.models[name := config.model_for("mechanic")]
         view["model"] = {"name": name, "model": model.model, "remote": model.is_remote}
     return view

@@ -53,6 +53,16 @@ class Home(NamedTuple):
     def log(self) -> Path:
         return self.data / "daemon.log"
 
+    @property
+    def key_file(self) -> Path:
+        """The vault's passphrase, if the owner chose a file for it in the set-up."""
+        return self.config.with_name("vault-passphrase")
+
+    def adopt_key_file(self) -> None:
+        """For a process that opens the vault. All else then goes by the variable."""
+        if not os.environ.get("EQUERRY_PASSPHRASE_FILE") and self.key_file.exists():
+            os.environ["EQUERRY_PASSPHRASE_FILE"] = str(self.key_file)
+
     def create(self) -> None:
         try:
             self.config.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -13,6 +13,7 @@ from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.protocol import Exchange, Returned, Step, ToolCall, Turn
 from capabilities.errors import EquerryError
+from capabilities.jobs import PIPED
 
 REMEMBERED_JOBS = 20
 
@@ -44,7 +45,10 @@ def _read(
         known = [_returned(c, clean(results[c.id])) for c in turn.calls if c.id in results]
         steps.append(Step(turn, known))
     asked = datetime.fromisoformat(job.created).astimezone(zone)
-    return Exchange(clean(steering.goal_of(journal, job)), asked, steps), turns
+    piped = None
+    if PIPED in results and not thread:
+        piped = _returned(ToolCall(id=job.id, tool=PIPED), clean(results[PIPED]))
+    return Exchange(clean(steering.goal_of(journal, job)), asked, steps, piped=piped), turns
 
 
 def remembered(journal: Journal, job: Job) -> list[Job]:
@@ -75,7 +79,7 @@ def earlier(journal: Journal, jobs: Sequence[Job], zone: tzinfo, reader: str) ->
         if not steps or steps[-1].turn.calls:
             answer = journal.events.clean(other.answer or "(This is waiting for the owner.)")
             steps.append(Step(Turn(text=answer)))
-        exchanges.append(Exchange(exchange.goal, exchange.asked, steps))
+        exchanges.append(replace(exchange, steps=steps))
     return exchanges
 
 

@@ -103,6 +103,11 @@ class Jobs:
             f"{among} ORDER BY number DESC LIMIT ? OFFSET ?", *statuses, limit, offset
         )
 
+    def in_background(self, since: str, limit: int) -> list[Job]:
+        """Newest first, and none that is forgotten."""
+        clause = "background AND NOT forgotten AND created >= ? ORDER BY number DESC LIMIT ?"
+        return self._where(clause, since, limit)
+
     def with_status(self, status: JobStatus) -> list[Job]:
         return self._where("status = ? ORDER BY number", status)
 

@@ -17,7 +17,7 @@ Place = tuple[int, int]
 def paged(exchanges: Sequence[Exchange], page: int) -> list[Exchange]:
     pages = Pages(exchanges)
     return [
-        replace(each, steps=[_sized(step, pages, page) for step in each.steps])
+        replace(_piped(each, pages, page), steps=[_sized(step, pages, page) for step in each.steps])
         for each in exchanges
     ]
 
@@ -26,13 +26,16 @@ def glimpsed(exchange: Exchange) -> int:
     """The tokens that an earlier job takes once its results have shrunk."""
     pages = Pages([exchange])
     steps = [_shrunk(step, pages, GLIMPSE_BYTES) for step in exchange.steps]
-    return exchange_tokens(replace(exchange, steps=steps))
+    return exchange_tokens(replace(_piped(exchange, pages, GLIMPSE_BYTES), steps=steps))
 
 
 def fitted(exchanges: Sequence[Exchange], page: int, room: int) -> list[Exchange] | None:
     """In `room` tokens, with every request and answer whole; or None if that cannot be."""
     pages = Pages(exchanges)
     shown = paged(exchanges, page)
+    if sum(map(exchange_tokens, shown)) > room:
+        for job, earlier in enumerate(exchanges[:-1]):
+            shown[job] = replace(_piped(earlier, pages, GLIMPSE_BYTES), steps=shown[job].steps)
     steps = [list(each.steps) for each in shown]
     over = sum(map(exchange_tokens, shown)) - room
     for (job, number), size in _giving_way(exchanges, page):
@@ -61,6 +64,10 @@ def _giving_way(exchanges: Sequence[Exchange], page: int) -> Iterator[tuple[Plac
     while page:
         page = page * 3 // 4 if page > 100 else 0
         yield from ((place, page) for place in dear)
+
+
+def _piped(exchange: Exchange, pages: Pages, size: int) -> Exchange:
+    return replace(exchange, piped=exchange.piped and pages.sized(exchange.piped, size))
 
 
 def _sized(step: Step, pages: Pages, size: int) -> Step:

@@ -94,7 +94,8 @@ class Pages:
     """The results of some exchanges, each at any size."""
 
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
-        results = (r for each in exchanges for step in each.steps for r in step.results)
+        results = [r for each in exchanges for step in each.steps for r in step.results]
+        results += (each.piped for each in exchanges if each.piped)
         self._results = {handle(r.call.id): r for r in results if r.call.tool != TOOL}
 
     def whole(self, name: str) -> Whole | None:

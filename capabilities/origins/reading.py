@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from capabilities.jobs import PIPED
 from capabilities.origins import spotting
 from capabilities.text import inert_name, mail_label, one_line
 from capabilities.wire import VOICE, Acquaintance
@@ -84,6 +85,8 @@ def _passage(tool: str, item: Mapping[str, Any]) -> Passage:
         label, names = f"the event “{one_line(item['title'], 60)}”", [item["title"]]
     elif "name" in item and "text" in item:
         label, names = f"the attachment {one_line(item['name'], 60)}", [item["name"]]
+    elif tool == PIPED:
+        label, names = "the piped text", []
     else:
         label, names = f"the result of {tool}", []
     said = [value for name, value in item.items() if name not in _OURS]

@@ -68,7 +68,9 @@ def history(limit: int) -> None:
     found = connect().get("history", limit=limit)
     rows = [each | {"summary": labelled(each)} for each in found]
     columns = ("change", "status", "summary")
-    output.answer(found, *output.table(rows, columns, "No change has been answered yet."))
+    output.answer(
+        found, *output.table(rows, columns, "No change has been answered yet.", dated=True)
+    )
 
 
 COMMANDS = (undo, settle, history)

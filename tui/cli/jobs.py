@@ -1,5 +1,6 @@
 """The commands that start and inspect jobs, and call one tool."""
 
+import base64
 from typing import BinaryIO
 
 import click
@@ -7,7 +8,7 @@ import click
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
 from tui import findings, preview, trace
-from tui.cli import output, review, watch
+from tui.cli import output, piping, review, watch
 from tui.cli.sources import LANES
 from tui.trace import Line
 
@@ -25,6 +26,11 @@ from tui.trace import Line
     type=click.File("rb"),
     help="A list of people, such as a CSV file. Its addresses count as chosen by you.",
 )
+@click.option(
+    "--stdin/--no-stdin",
+    default=None,
+    help="Wait for all of standard input, or leave it alone. By default, what is piped in is read.",
+)
 @output.json_option
 def ask(
     goal: tuple[str, ...],
@@ -35,18 +41,25 @@ def ask(
     latest: bool,
     after: str | None,
     recipients: BinaryIO | None,
+    stdin: bool | None,
 ) -> None:
     """Give the assistant a job.
 
     On a terminal it streams, and asks before each change. Otherwise it returns when the job ends
-    or waits for you.
+    or waits for you. Text that is piped in, up to 2 MB, goes with it as something to read, and not
+    as your words.
     """
+    # With `--recipients -`, the input is that list.
+    piped = b"" if recipients and recipients.fileno() == 0 else piping.read(stdin)
+    if piped:
+        piping.back_to_the_keyboard()
     client = connect()
     if latest and not after:
         after = next((job["job"] for job in client.get("jobs", limit=1)), None)
     # Addresses are ASCII, which is all that is left of UTF-16 without its zeros.
     listed = recipients.read().replace(b"\0", b"").decode(errors="replace") if recipients else ""
     asked = {"goal": " ".join(goal), "lane": lane, "model": model, "persona": persona}
+    asked |= {"piped": base64.b64encode(piped).decode()} if piped else {}
     job = client.post("jobs", **asked, follows=after, recipients=listed, background=detach)
     if detach and not job["paused"]:
         output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
@@ -66,7 +79,7 @@ def jobs(limit: int, rated: str | None) -> None:
         empty = "No job has such a mark. Give one with `equerry rate JOB good|bad`."
     rows = [job | {"remarks": findings.remarks(job)} for job in found]
     columns = ("job", "status", *["remarks"] * any(row["remarks"] for row in rows), "goal")
-    output.answer(found, *output.table(rows, columns, empty))
+    output.answer(found, *output.table(rows, columns, empty, dated=True))
 
 
 @click.command()

@@ -16,6 +16,7 @@ GROUPS: Groups = {
     "Get started": {
         "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
         "add": ("sources accounts shell servers", "Add a folder, account, model or server"),
+        "completion": ("completing", "Print the script for tab completion in your shell"),
         "doctor": ("daemon", "Try every source and model, and say what is wrong"),
     },
     "Ask": {
@@ -41,6 +42,7 @@ GROUPS: Groups = {
         "standing": ("control", "List or revoke standing approvals"),
     },
     "Sources and tools": {
+        "sources": ("sources", "List the sources and models, and how each is doing"),
         "sync": ("sources", "Bring search up to date"),
         "login": ("accounts", "Renew an account's password or sign-in"),
         "remove": ("sources", "Remove a source or a model"),

@@ -1,5 +1,6 @@
 """The top of the command line: commands in groups, each imported only when it is wanted."""
 
+import os
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
@@ -36,6 +37,10 @@ class _Loading(Mapping[str, click.Command]):
         modules = [import_module(f"tui.cli.{each}") for each in self.entries[name][0].split()]
         (command,) = (each for each in modules[0].COMMANDS if each.name == name)
         examples.attach(command, name)
+        if "_EQUERRY_COMPLETE" in os.environ:
+            from tui.cli import completing
+
+            completing.attach(command, name)
         return command  # type: ignore[no-any-return]
 
     def __contains__(self, name: object) -> bool:

@@ -12,6 +12,7 @@ import click
 
 from capabilities.errors import EquerryError
 from capabilities.text import inert, one_line
+from tui.cli import tables
 from tui.trace import Line
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,10 +36,15 @@ def json_option(function: F) -> F:
 def say(*lines: Line | str, end: str = "\n") -> None:
     """Words for a person. With --json they go to standard error, to leave the value alone."""
     for line in lines:
-        text, tone = line if isinstance(line, Line) else Line(line)
-        style = {} if os.environ.get("NO_COLOR") else _STYLES.get(tone, {})
-        shown = click.style(inert(text), **style) if style else inert(text)
-        click.echo(shown + end, nl=False, err=state.json)
+        whole = line if isinstance(line, Line) else Line(line)
+        pieces = line.pieces if isinstance(line, tables.Row) else [whole]
+        click.echo("".join(_toned(*piece) for piece in pieces) + end, nl=False, err=state.json)
+
+
+def _toned(text: str, tone: str) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    style = {} if plain else _STYLES.get(tone, {})
+    return click.style(inert(text), **style) if style else inert(text)
 
 
 def answer(value: Any, *lines: Line | str) -> None:
@@ -57,15 +63,19 @@ def fail(error: EquerryError, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def table(rows: Iterable[dict[str, Any]], columns: Sequence[str], empty: str) -> list[str]:
-    """On a terminal the last column is cut to fit."""
+def table(
+    rows: Iterable[dict[str, Any]], columns: Sequence[str], empty: str, *, dated: bool = False
+) -> list[str]:
+    """A line for each row. A terminal also gets a heading, and if `dated` each row's time."""
+    terminal = sys.stdout.isatty()
+    if dated and terminal:
+        rows = (row | {"when": tables.when(row["created"])} for row in rows)
+        columns = (columns[0], "when", *columns[1:])
     cells = [[one_line(str(row[column])) for column in columns] for row in rows]
     if not cells:
         return [empty]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    return [line if len(line) <= room else line[: room - 1] + "…" for line in lines]
+    room = shutil.get_terminal_size().columns
+    return tables.fitted(columns, cells, room) if terminal else tables.bare(cells)
 
 
 def interactive() -> bool:

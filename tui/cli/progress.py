@@ -1,12 +1,16 @@
 """A progress bar for a request that takes long, such as a download or a first sync."""
 
+import shutil
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from assistant.client import Client
-from capabilities.text import one_line, size
+from capabilities.text import one_line
+from tui import meters
 
 _WIDTH = 30
 
@@ -16,21 +20,20 @@ def shown(client: Client) -> Iterator[None]:
     events = client.events()
 
     def draw() -> None:
-        heading, bar = "", ""
+        drawn: dict[str, str] = {}
+        firsts: dict[str, tuple[float, int]] = {}
         for event in events:
             if event["type"] != "progress":
                 continue
-            if event["text"] != heading:
-                heading = event["text"]
-                print("\n" * bool(bar) + one_line(heading), file=sys.stderr)
-                bar = ""
-            if event["total"] and sys.stderr.isatty():
-                share = event["done"] / event["total"]
-                cells = ("█" * int(share * _WIDTH)).ljust(_WIDTH, "░")
-                amount = size if event["unit"] == "bytes" else "{:,}".format
-                bar = f"\r{cells} {share:4.0%}  {amount(event['done'])} of {amount(event['total'])}"
-                print(bar.ljust(65), end="", file=sys.stderr, flush=True)
-        print("\n" * bool(bar), end="", file=sys.stderr)
+            heading = one_line(event["text"])
+            if heading not in firsts and not sys.stderr.isatty():
+                print(heading, file=sys.stderr)
+            first = firsts.setdefault(heading, (time.monotonic(), event["done"]))
+            if sys.stderr.isatty():
+                # Several may be under way at once, so all are drawn again, each in its place.
+                up = sum(text.count("\n") for text in drawn.values())
+                drawn[heading] = _lines(heading, event, *first)
+                print(f"\x1b[{up}F" * bool(up), *drawn.values(), sep="", end="", file=sys.stderr)
 
     drawing = threading.Thread(target=draw, daemon=True)
     drawing.start()
@@ -39,3 +42,15 @@ def shown(client: Client) -> Iterator[None]:
     finally:
         events.close()
         drawing.join()
+
+
+def _lines(heading: str, event: dict[str, Any], started: float, first: int) -> str:
+    room, done, total = shutil.get_terminal_size().columns - 1, event["done"], event["total"]
+    lines = [heading]
+    if total:
+        left = meters.time_left(done - first, total - done, time.monotonic() - started)
+        bar = "".join(meters.bar(done, total, min(_WIDTH, room // 3)))
+        lines.append(
+            f"{bar} {meters.figures(done, total, event['unit'])}" + f", {left}" * bool(left)
+        )
+    return "".join(f"{line[:room]}\x1b[K\n" for line in lines)

@@ -13,7 +13,7 @@ from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
 from launchd.ondemand import connect
-from tui.cli import launching, output, review
+from tui.cli import launching, output, review, tables
 from tui.cli.sources import add, added, given_only, local_only_option
 from tui.trace import Line
 
@@ -161,8 +161,8 @@ def _tools(view: View) -> list[Line]:
             "read" if tool["read"] else "asks first" + " (says that it only reads)" * bool(claims)
         )
 
-    rows = [tool | {"how": how(tool)} for tool in view["tools"]]
-    return [Line(f"  {row}") for row in output.table(rows, ("tool", "how"), "")][: len(rows)]
+    rows = [(one_line(tool["tool"]), how(tool)) for tool in view["tools"]]
+    return [Line(f"  {row}") for row in tables.bare(rows)]
 
 
 def _advice(view: View) -> list[Line]:

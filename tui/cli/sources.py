@@ -8,6 +8,7 @@ import click
 from assistant.client import Client
 from capabilities.text import one_line
 from launchd.ondemand import connect
+from tui import source_words
 from tui.cli import output, progress
 from tui.cli.daemon import report_findings
 from tui.trace import Line
@@ -94,6 +95,16 @@ def sync() -> None:
     report_findings(findings)
 
 
+@click.command("sources")
+@output.json_option
+def listed() -> None:
+    """List the sources and models, and how each is doing. `doctor` also tries each."""
+    views = connect().get("sources")
+    rows = [view | {"about": source_words.state(view)} for view in views]
+    empty = "Nothing has been added. Run `equerry setup`, or see `equerry add --help`."
+    output.answer(views, *output.table(rows, ("name", "kind", "state", "about"), empty))
+
+
 def added(source: dict[str, Any]) -> None:
     remote = " It is remote, so local-only sources are kept from it." * source.get("remote", False)
     local = " It is local-only." * source.get("local_only", False)
@@ -109,4 +120,4 @@ def resolved(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-COMMANDS = (add, remove, sync)
+COMMANDS = (add, remove, sync, listed)

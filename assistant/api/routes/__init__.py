@@ -12,6 +12,7 @@ from assistant.api.routes import (  # noqa: F401
     looking,
     memory,
     notices,
+    overview,
     prompts,
     records,
     routines,

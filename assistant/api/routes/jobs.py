@@ -13,6 +13,7 @@ from assistant.config import LaneName
 from assistant.daemon import Daemon
 from assistant.gate import rewinding
 from assistant.gate.answers import OWNER
+from assistant.jobs import piped
 from assistant.journal.jobs import Job
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, JobStatus
@@ -43,6 +44,8 @@ class NewJob(Record):
     follows: str | None = None
     # The text of a list, whose addresses count as chosen by the owner.
     recipients: str = Field("", max_length=5_000_000)
+    # Bytes in base64, which the job reads as outside text.
+    piped: str = ""
     background: bool = False
     persona: str | None = None
 
@@ -95,15 +98,18 @@ async def call(daemon: Daemon, request: Request) -> Any:
 async def add_job(daemon: Daemon, request: Request) -> Any:
     new = await body(request, NewJob)
     named = sorted(spotting.addresses(new.recipients))
-    job = daemon.queue.submit(
-        new.goal,
-        new.lane,
-        new.model,
-        new.follows,
-        named,
-        background=new.background,
-        persona=new.persona,
-    )
+    text = await asyncio.to_thread(piped.text_of, new.piped) if new.piped else ""
+    with daemon.journal.transaction():
+        job = daemon.queue.submit(
+            new.goal,
+            new.lane,
+            new.model,
+            new.follows,
+            named,
+            background=new.background,
+            persona=new.persona,
+        )
+        piped.record(daemon.gate, job.id, text)
     return views.job_brief(daemon, job) | {"paused": daemon.journal.paused}
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from assistant.models.planner import evidence, wording
 from assistant.models.planner.evidence import RESULT_CHARACTERS, Passage
 from assistant.models.planner.lesson import Messages
-from assistant.models.protocol import Exchange, Prompt, Returned, clip
+from assistant.models.protocol import Exchange, Prompt, Returned, clip, estimate
 
 _READER = "Answer the question in one short sentence, with words from the text."
+_WORKER = "Do what the request asks with the text. Use only what the text says, and be brief."
 _READINGS = (
     (
         "Gym: the fee is 30 euros a month. Towels cost extra. The sauna shuts at 9pm.",
@@ -73,6 +74,17 @@ def chatted(exchange: Exchange) -> Messages:
         {"role": "user", "content": exchange.goal},
         *({"role": "assistant", "content": clip(text, RESULT_CHARACTERS)} for text in answers),
     ]
+
+
+def about(prompt: Prompt, text: str, tokens: int) -> tuple[Messages, str]:
+    """A request about a piped text, in so many tokens; and what to add if it had to be cut."""
+    system, goal = f"{_WORKER}\n{prompt.persona}".strip(), prompt.exchanges[-1].goal
+    # Logs and tables take more tokens than prose, so a third of the room is left spare.
+    room = max(tokens - estimate(system + goal), 0) * 2
+    shown = text.encode()[:room].decode(errors="ignore")
+    cut = f"\n\n(This model read only the first {len(shown):,} of {len(text):,} characters.)"
+    asked = {"role": "user", "content": f"Text:\n{shown}\n\nRequest: {goal}"}
+    return [{"role": "system", "content": system}, asked], cut * (shown != text)
 
 
 def from_results(prompt: Prompt, results: Sequence[Returned]) -> str | Reading:

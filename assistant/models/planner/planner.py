@@ -52,7 +52,8 @@ class Planner:
         once = looking and not results[1:]
         if once and (calls := evidence.elsewhere(current.goal, prompt.tools, results[0])):
             return Turn(calls=tuple(calls))
-        spent = Turn() if looking else await self._call(prompt, results)
+        reading = current.piped and not wording.asks_for_a_change(current.goal)
+        spent = Turn() if looking or reading else await self._call(prompt, results)
         tried = [(result.call.tool, result.call.arguments) for result in results]
         if spent.calls and (spent.calls[0].tool, spent.calls[0].arguments) not in tried:
             return spent
@@ -114,6 +115,13 @@ class Planner:
         self, prompt: Prompt, results: Sequence[Returned], on_text: OnText
     ) -> Completion:
         most = min(_ANSWER_TOKENS, prompt.max_tokens)
+        if not results and (piped := prompt.exchanges[-1].piped):
+            messages, cut = answering.about(prompt, piped.data["text"], self._window - most)
+            reply = await self._completer.complete(
+                self._fitting([], [messages], most), None, most, on_text
+            )
+            on_text(cut)
+            return Completion(reply.text + cut, reply.finished, reply.tokens_in, reply.tokens_out)
         if not results:
             said = list(map(answering.chatted, prompt.exchanges[-1 - _REMEMBERED_JOBS :]))
             messages = self._fitting(answering.chat(prompt), said, most)
@@ -199,7 +207,10 @@ def _in_vain(result: Returned) -> bool:
 
 def _told(exchange: Exchange, length: int) -> Messages:
     """A job in the form of the lesson's examples."""
-    messages = [{"role": "user", "content": exchange.goal}]
+    text = (
+        f"Text: {clip(exchange.piped.data['text'], length)}\n\nRequest: " if exchange.piped else ""
+    )
+    messages = [{"role": "user", "content": text + exchange.goal}]
     for step in exchange.steps:
         # Several calls in one step are code's search elsewhere, which is no example to follow.
         for result in step.results if not step.results[1:] else ():

@@ -42,6 +42,14 @@ def _is_one_clause(goal: str) -> bool:
     return not re.search(r"[,;:?!\n]\s*\w|\. \w|\bthen\b", re.sub(r"\d[,:]\d", "", goal))
 
 
+def asks_for_a_change(goal: str) -> bool:
+    """One of its clauses starts with an order to send, store or book something."""
+    verbs = (
+        "send|e?-?mail|forward|draft|reply|save|store|append|add|put|create|book|schedule|remember"
+    )
+    return bool(re.search(rf"(?:^|[.,;]|\b(?:and|then|please|you))\s*(?:{verbs})\b", goal, re.I))
+
+
 def is_about_mail(goal: str) -> bool:
     return bool(_OF_MAIL.search(goal))
 
