@@ -1,32 +1,41 @@
 """The frame around the pages. It shows what the daemon says, and holds no truth of its own."""
 
 import asyncio
+import inspect
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.containers import Container, Horizontal
 from textual.notifications import SeverityLevel
 from textual.widgets import Footer, Static
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import inert
-from tui.app import themes
+from tui.app import palette, themes
 from tui.app.approvals import Approvals
+from tui.app.banner import Banner
 from tui.app.lines import content
 from tui.app.link import Link
 from tui.app.navigation import Navigation
 from tui.app.pages import PAGES, Page
 from tui.app.pages.chat import ChatPage
 from tui.app.passphrase import Passphrase
+from tui.app.picker import Finder, Picker, among
 from tui.app.state import State
 from tui.app.viewer import Viewer
 from tui.trace import Tone
 
-_RETRY_SECONDS = 2
+# The pause before connecting again doubles from the first to the second.
+_RETRY_SECONDS = 0.25, 4
+_RECONNECTING = "Reconnecting to the daemon…"
+_STOPPED = "The daemon was stopped. Ask something to start it again."
+_HINT = "[@click=app.palette]ctrl+k commands[/]  [@click=app.help]f1 help[/]"
 _SEVERITIES: dict[Tone, SeverityLevel] = {"bad": "error", "heed": "warning"}
 
 
@@ -41,11 +50,16 @@ class EquerryApp(App[None]):
         Binding("ctrl+z", "undo", "Undo", id="undo", tooltip="Take back the latest change"),
         Binding("ctrl+r", "history", "History", False, id="history", tooltip="Every change"),
         Binding("ctrl+f", "go('search')", "Search", False, id="search", priority=True),
-        Binding("ctrl+l", "go('chat')", "Chat", False, id="chat", priority=True),
-        Binding("ctrl+p", "pause", "Pause", id="pause", tooltip="Stop it all", priority=True),
-        Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Jobs go on", priority=True),
+        Binding("ctrl+l", "go('chat')", "Back to the prompt", False, id="chat", priority=True),
+        Binding(
+            "ctrl+p", "pause", "Pause", id="pause", tooltip="Stop it all, or go on", priority=True
+        ),
+        Binding("ctrl+k", "palette", "Commands", False, id="palette", priority=True),
+        Binding("f1,question_mark", "help", "Help", False, id="help", tooltip="Keys and commands"),
         Binding("f2", "turn(-1)", "Previous page", False, id="previous"),
         Binding("f3", "turn(1)", "Next page", False, id="next"),
+        Binding("f4", "notices", "Notices", False, id="notices", tooltip="Reminders and alerts"),
+        Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Close; jobs go on", priority=True),
         *(
             Binding(f"{number},alt+{number}", f"go({page.name!r})", page.title, False)
             for number, page in enumerate(PAGES, 1)
@@ -69,16 +83,21 @@ class EquerryApp(App[None]):
         self._pages: dict[str, Page] = {"chat": self.chat}
         self._current = page
         self._navigation, self._stage = Navigation(), Container(id="stage")
-        self._status = Static(id="status")
+        self._status, self._banner = Static(id="status"), Banner()
+        self._hint = Static(_HINT, id="hint")
+        self._drawn: object = None
         for theme in themes.THEMES:
             self.register_theme(theme)
         self.theme = themes.DARK.name
 
     def compose(self) -> ComposeResult:
         yield self._navigation
+        yield self._banner
         with self._stage:
             yield self.chat
-        yield self._status
+        with Horizontal(id="standing"):
+            yield self._status
+            yield self._hint
         yield Footer(compact=True)
 
     async def on_load(self) -> None:
@@ -129,43 +148,101 @@ class EquerryApp(App[None]):
         """Open a "file" by its path, or a "mail" or an "event" by its id."""
         self.push_screen(Viewer(self.link, kind, id), lambda _: self.approvals.offer())
 
+    async def pick(self, title: str, find: Finder, query: str = "") -> None:
+        """Let the owner choose a command, and run it. Call this through `attempt`."""
+        chosen = await self.push_screen_wait(Picker(title, find, query))
+        if chosen and inspect.isawaitable(running := chosen.run()):
+            await running
+        self.approvals.offer()
+
     def redraw(self) -> None:
-        self._status.update(content([self.state.status_line()]))
-        self.refresh_bindings()
+        """Cheap if nothing has changed, as it runs after every event."""
+        state = self.state
+        line, placeholder = state.status_line(), state.placeholder()
+        keys = (
+            bool(state.open_jobs),
+            bool(state.jobs),
+            bool(state.waiting or state.offers),
+            state.stuck,
+        )
+        if (line, placeholder, keys) != self._drawn:
+            self._drawn = line, placeholder, keys
+            self._status.update(content([line]))
+            self._hint.display = line.tone == "quiet"
+            self.chat.prompt.placeholder = placeholder
+            self.screen_stack[0].refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "go":
             return len(self.screen_stack) == 1 and any(p.name == parameters[0] for p in PAGES)
-        return action != "review" or bool(self.state.waiting or self.state.offers)
+        shown = {"review": bool(self.state.waiting or self.state.offers)}
+        shown |= {"notices": self._banner.display, "palette": len(self.screen_stack) == 1}
+        return shown.get(action, True)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._banner.noticed()
+        await super().on_event(event)
 
     async def _follow(self) -> None:
         """Show events for as long as the app is open, across restarts of the daemon."""
-        state = self.state
+        state, (shortest, longest) = self.state, _RETRY_SECONDS
+        pause = shortest
         while True:
+            began = time.monotonic()
             try:
-                state.daemon, state.trouble = await self.link.get("status"), None
-                if state.seen is None:
-                    await self.chat.resume()
-                self.page.reload()
-                await self.approvals.connected()
-                async with aclosing(self.link.events(state.seen or 0)) as events:
-                    async for event in events:
+                await self._catch_up()
+                async with aclosing(self.link.events(state.seen or 0)) as stream:
+                    async for event in stream:
                         await self._show(event)
-                state.trouble = "Reconnecting to the daemon…"
+                state.trouble = _RECONNECTING
             except EquerryError as error:
                 state.trouble = error.message
             self.redraw()
-            await asyncio.sleep(_RETRY_SECONDS)
+            pause = shortest if time.monotonic() - began > longest else min(pause * 2, longest)
+            await asyncio.sleep(pause)
+            # Starting it again would undo `equerry daemon stop`, and get in the way of a restore.
+            while await self.link.is_stopped():
+                state.trouble = _STOPPED if state.trouble == _RECONNECTING else state.trouble
+                self.redraw()
+                await asyncio.sleep(1)
+
+    async def _catch_up(self) -> None:
+        state = self.state
+        state.daemon, state.trouble = await self.link.get("status"), None
+        # With fewer events than were seen, it is another journal.
+        if state.seen is None or state.seen > state.daemon["seq"]:
+            await self.chat.resume()
+            state.seen = state.daemon["seq"]
+        self.page.reload()
+        await asyncio.gather(self.approvals.connected(), self._banner.connected())
+        self.redraw()
 
     async def _show(self, event: dict[str, Any]) -> None:
-        for page in list(self._pages.values()):
-            await page.heard(event)
-            if event["type"] in page.FOLLOWS:
-                page.reload()
         self.state.seen = event.get("seq", self.state.seen)
-        await self.approvals.heard(event)
+        self.state.note(event)
+        pages = list(self._pages.values())
+        for page in (each for each in pages if event["type"] in each.FOLLOWS):
+            page.reload()
+        for hear in (*(each.heard for each in pages), self._banner.heard, self.approvals.heard):
+            # If the daemon has gone, each catches up when it is back. None may miss this event.
+            with suppress(EquerryError):
+                await hear(event)
         if event["type"] != "text":
             self.redraw()
+
+    def action_palette(self) -> None:
+        self.attempt(self.pick("Commands", among(palette.commands(self))))
+
+    def action_help(self) -> None:
+        self.push_screen(palette.help_for(self), lambda _: self.approvals.offer())
+
+    def action_notices(self) -> None:
+        self.attempt(self._banner.browse())
+
+    async def action_other_theme(self) -> None:
+        self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
+        themes.remember(await self.link.home(), self.theme)
 
     async def action_go(self, name: str) -> None:
         await self.go(name)

@@ -1,117 +1,141 @@
-"""The two panes: what was said, and the steps behind it."""
+"""The pane with what was said. It holds only the latest jobs, and fetches more on the way up."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from markdown_it import MarkdownIt
-from textual.containers import VerticalScroll
-from textual.widgets import Markdown, Static
-from textual.widgets.markdown import MarkdownStream
+from textual.containers import VerticalGroup, VerticalScroll
+from textual.message import Message
+from textual.widgets import Static
 
-from capabilities.text import inert, one_line
-from tui import findings, trace
-from tui.app.lines import content
+from tui import trace
+from tui.app.exchange import UNSAID, Event, Exchange, note
+from tui.app.lines import cell, content, text
 from tui.trace import Line
 
-_TRACE_LINES = 500
-_UNSAID = ("proposed", "approved", "started", "superseded")
+# Every one that is kept makes each streamed word a little dearer to lay out.
+_KEPT_JOBS = 30
 
 
-def _parser() -> MarkdownIt:
-    """Links stay as they were written, so that none hides its address. With no entities, no
-    control character can be smuggled past `inert`."""
-    off = ["link", "image", "autolink", "reference", "entity", "html_inline", "html_block"]
-    return MarkdownIt("commonmark").enable("table").disable(off)
+class Suggestion(Static):
+    class Chosen(Message):
+        def __init__(self, words: str) -> None:
+            super().__init__()
+            self.words = words
+
+    def __init__(self, words: str) -> None:
+        super().__init__(text("› ", "quiet") + cell(words))
+        self._words = words
+
+    def on_click(self) -> None:
+        self.post_message(self.Chosen(self._words))
 
 
-class _Pane(VerticalScroll, can_focus=False):
+class Conversation(VerticalScroll, can_focus=False):
     """Fills from the top, then follows the end unless the owner is reading back."""
+
+    DEFAULT_CSS = """
+    Conversation { padding: 1 1 0 1; scrollbar-gutter: stable; }
+    Conversation .goal { margin-bottom: 1; padding: 0 1; border-left: outer $primary;
+        background: $surface; text-style: bold; }
+    Conversation .note { margin-bottom: 1; }
+    Conversation Activity { height: 1; margin-bottom: 1; text-wrap: nowrap;
+        text-overflow: ellipsis; }
+    Conversation Suggestion:hover { color: $text-primary; }
+    Conversation Exchange { margin-bottom: 1; }
+    """
+
+    class AtTop(Message):
+        """There are earlier jobs, and the owner could see them if they were here."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.earlier = False
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [each for each in self.children if isinstance(each, Exchange)]
 
     def watch_virtual_size(self) -> None:
         overflows = self.virtual_size.height > self.container_size.height > 0
         if overflows != self.is_anchored:
             self.anchor(overflows)
 
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if self.earlier and old_value > new_value == 0:
+            self.post_message(self.AtTop())
 
-class Conversation(_Pane):
-    def __init__(self) -> None:
-        super().__init__()
-        self._writing: tuple[Markdown, MarkdownStream] | None = None
-        self._outcomes = trace.Outcomes()
+    def on_mouse_scroll_up(self) -> None:
+        if self.earlier and not self.scroll_y:
+            self.post_message(self.AtTop())
 
-    async def welcome(self, paragraphs: Sequence[Line]) -> None:
-        await self._finish()
-        await self.remove_children()
-        await self.mount(Static(content(paragraphs), classes="welcome"))
+    def turn_page(self, direction: int) -> None:
+        if self.earlier and direction < 0 and not self.scroll_y:
+            self.post_message(self.AtTop())
+        if direction < 0:
+            self.scroll_page_up(animate=False)
+        else:
+            self.scroll_page_down(animate=False)
 
-    async def show(self, event: dict[str, Any]) -> None:
-        match event["type"]:
-            case "job_created":
-                await self.note(Line(inert(event["goal"])), "goal")
-                self.scroll_end(animate=False)
-            case "text":
-                if self._writing is None:
-                    markdown = await self._markdown("")
-                    self._writing = markdown, Markdown.get_stream(markdown)
-                await self._writing[1].write(inert(event["text"]))
-            case "job_waits" if event["kind"] == "model":
-                await self.note(Line(inert(event["text"]), "heed"))
-            case "job_waits":
-                await self._finish()
-                await self.mount(Static(content(trace.question_lines(event)), classes="note"))
-            case "job_reply":
-                await self.note(Line(inert(event["text"])), "goal")
-            case "items_read":
-                await self.note(Line(event["text"], "quiet"))
-            case "model_trouble" if cut_short := await self._finish():
-                await cut_short.remove()
-            case "model_turn" if trace.is_said(event):
-                # The journal's text is whole, whereas the stream may have been joined late.
-                if markdown_so_far := await self._finish():
-                    await markdown_so_far.update(inert(event["text"]))
-                elif not self._outcomes.repeated_by(event["text"]):
-                    await self._markdown(inert(event["text"]))
-            case "job_status" if event["status"] in ("failed", "aborted"):
-                await self.note(Line(inert(event["answer"]), "bad"))
-            case "answer_checked" if found := findings.lines(event):
-                await self.mount(Static(content(found), classes="note"))
-            case "job_rated":
-                await self.note(findings.mark_line(event))
-            case "change_status" if event["status"] not in _UNSAID:
-                await self.note(trace.outcome_line(event))
-        if receipt := self._outcomes.receipt_after(event):
-            await self._finish()
-            await self.mount(Static(content(receipt), classes="note"))
+    async def welcome(self, paragraphs: Sequence[Line], suggestions: Sequence[str]) -> None:
+        self.earlier = False
+        greeting = VerticalGroup(
+            Static(content(paragraphs)), *map(Suggestion, suggestions), classes="note"
+        )
+        async with self.batch():
+            await self.remove_children()
+            await self.mount(greeting)
 
-    async def note(self, line: Line, classes: str = "note") -> None:
-        await self._finish()
-        await self.mount(Static(content([line]), classes=classes))
+    async def begin(self, page: dict[str, Any]) -> None:
+        """Show these jobs in place of all that is here."""
+        async with self.batch():
+            await self.remove_children()
+            await self._prepend(page)
+        self.scroll_end(animate=False)
 
-    async def _markdown(self, text: str) -> Markdown:
-        markdown = Markdown(text, open_links=False, parser_factory=_parser)
-        await self.mount(markdown)
-        return markdown
+    async def extend_back(self, page: dict[str, Any]) -> None:
+        from_end = self.max_scroll_y - self.scroll_y
+        await self.remove_children("#earlier")
+        await self._prepend(page)
+        if from_end:
+            self.call_after_refresh(
+                lambda: self.scroll_to(y=self.max_scroll_y - from_end, animate=False)
+            )
 
-    async def _finish(self) -> Markdown | None:
-        if self._writing is None:
-            return None
-        (markdown, stream), self._writing = self._writing, None
-        await stream.stop()
-        return markdown
+    async def _prepend(self, page: dict[str, Any]) -> None:
+        self.earlier = page["earlier"]
+        jobs = [Exchange(job["job"], job["events"]) for job in page["jobs"]]
+        await self.mount(*self._hint(), *jobs, before=0 if self.children else None)
 
+    def _hint(self) -> list[Static]:
+        hint = Static(text("↑ earlier: page up", "quiet"), id="earlier", classes="note")
+        return [hint] * self.earlier
 
-class Trace(_Pane):
-    """Every step of every job, this conversation's or not."""
-
-    BORDER_TITLE = "Trace"
-
-    async def show(self, event: dict[str, Any]) -> None:
-        line = trace.line_for(event)
+    async def show(self, event: Event) -> None:
+        exchanges = self.exchanges
+        own = next((each for each in exchanges if each.job == event.get("job")), None)
         if event["type"] == "job_created":
-            line = Line(one_line(f"{event['job']} {event['goal']}", 70), "strong")
-        elif line and event["type"] in ("change_proposed", "change_status"):
-            # The review and the conversation give the details.
-            line = Line(f"  {event['change']} {event.get('status', 'waits for you')}", line.tone)
-        if line:
-            await self.remove_children(self.children[:-_TRACE_LINES])
-            await self.mount(Static(content([line]), classes=event["type"]))
+            await self._shed(exchanges)
+            await self.mount(Exchange(event["job"], [event]))
+            self.scroll_end(animate=False)
+        elif event["type"] == "change_status" and (not own or own.ended):
+            if event["status"] not in UNSAID:
+                await self.say(trace.outcome_line(event))
+        elif event["type"] == "progress":
+            for each in (each for each in exchanges if not each.ended):
+                await each.show(event)
+        elif own:
+            await own.show(event)
+
+    async def say(self, *lines: Line) -> None:
+        """A note of ours, outside any job. A flood of them leaves the latest."""
+        loose = [each for each in self.children if each.has_class("loose")]
+        await self.remove_children(loose[:-_KEPT_JOBS])
+        await self.mount(note(*lines).add_class("loose"))
+
+    async def _shed(self, exchanges: list[Exchange]) -> None:
+        old = exchanges[:-_KEPT_JOBS]
+        if old and all(each.ended for each in old):
+            await self.remove_children(self.children[: self.children.index(old[-1]) + 1])
+            self.earlier = True
+            await self.mount(*self._hint(), before=0)

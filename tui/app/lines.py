@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from textual.content import Content
 
 from capabilities.text import inert, one_line
+from tui import preview
 from tui.trace import Line, Tone
 
 _STYLES = {
@@ -24,6 +25,12 @@ def text(said: object, tone: Tone = "plain") -> Content:
 def cell(said: object, tone: Tone = "plain", width: int | None = None) -> Content:
     """The same on one line with its padding collapsed: for a row, a title or a name."""
     return text(one_line(str(said), width), tone)
+
+
+def folded(said: str) -> str:
+    """Inert, and with its padding folded, so that nothing is pushed out of sight."""
+    lines = preview.body({"preview": said.replace("\r\n", "\n"), "format": "text"})
+    return "\n".join(line.text for line in lines)
 
 
 def content(lines: Iterable[Line]) -> Content:

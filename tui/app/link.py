@@ -41,6 +41,10 @@ class Link:
     async def home(self) -> Home:
         return await self._use(lambda client: client.home)
 
+    async def is_stopped(self) -> bool:
+        """Whether the daemon was stopped on purpose. One that crashed leaves its socket."""
+        return bool(self._client) and not (await self.home()).socket.exists()
+
     async def get(self, *route: str, **query: Any) -> Any:
         return await self._use(lambda client: client.get(*route, **query))
 

@@ -20,6 +20,12 @@ class State:
     conversation: str | None = None
     jobs: dict[str, str] = field(default_factory=dict)
     cost: float = 0
+    # The model of each job, and the persona of the latest.
+    models: dict[str, str] = field(default_factory=dict)
+    persona: str | None = None
+    # What `GET /lanes` gave, and the `model`, `lane` and `persona` that the owner has switched to.
+    lanes: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, str] = field(default_factory=dict)
     # What each job waits for, if that is a reply or a model.
     waits: dict[str, str] = field(default_factory=dict)
     # The latest job, if the genius lane might finish it.
@@ -34,6 +40,11 @@ class State:
     @property
     def open_jobs(self) -> list[str]:
         return [job for job, status in self.jobs.items() if status not in ENDED]
+
+    @property
+    def at_work(self) -> str | None:
+        """The job that a line typed now would steer."""
+        return next((j for j, status in self.jobs.items() if status in ("queued", "running")), None)
 
     @property
     def queue(self) -> list[dict[str, Any]]:
@@ -55,28 +66,46 @@ class State:
     def forget_conversation(self) -> None:
         self.conversation, self.jobs, self.cost = None, {}, 0
         self.waits, self.stuck = {}, None
+        self.models, self.persona = {}, None
+
+    def choose(self, what: str, name: str) -> None:
+        self.choices[what] = name
+        if what == "model" and name not in self.lanes["models"]:
+            del self.choices[what]
+
+    def chosen(self, what: str) -> str:
+        persona = self.persona if self.conversation else self.lanes.get("persona")
+        usual = {"model": "default", "lane": "mechanic", "persona": persona or "none"}
+        return self.choices.get(what, usual[what])
 
     def waiting_for(self, *kinds: str) -> str | None:
         return next((job for job, kind in self.waits.items() if kind in kinds), None)
 
-    def absorb(self, event: dict[str, Any]) -> bool:
-        """Take note of an event, and say whether it belongs in the conversation pane."""
-        kind, job = event["type"], event.get("job")
-        if kind == "job_created" and event["conversation"] == self.conversation:
-            self.jobs[event["job"]], self.stuck = "queued", None
-        if kind in ("paused", "resumed"):
-            self.daemon["paused"] = kind == "paused"
-        if kind == "change_status":
+    def note(self, event: dict[str, Any]) -> None:
+        """What an event means for the whole app."""
+        if event["type"] in ("paused", "resumed"):
+            self.daemon["paused"] = event["type"] == "paused"
+        if event["type"] == "change_status":
             id = event["change"]
             self.held.discard(id)
             if event["status"] == "approved" and event.get("held"):
                 self.held.add(id)
             if event["status"] == "proposed":
                 self.put_aside.discard(id)
+
+    def absorb(self, event: dict[str, Any]) -> bool:
+        """What it means for the conversation, and whether it belongs in that pane."""
+        kind, job = event["type"], event.get("job")
+        if kind == "job_created" and event["conversation"] == self.conversation:
+            self.jobs[event["job"]], self.stuck = "queued", None
+            self.models[event["job"]], self.persona = event["model"], event.get("persona")
+        if kind == "change_status":
             # An undo has a receipt of its own, which says more.
             return event["status"] != "undone" and (
-                job is None or job in self.jobs or id in self.put_aside
+                job is None or job in self.jobs or event["change"] in self.put_aside
             )
+        if kind == "progress":
+            return True
         if job not in self.jobs:
             return False
         if kind == "job_waits":
@@ -94,41 +123,54 @@ class State:
         lines = [Line("Equerry", "strong")]
         lines.append(Line(self.welcome or "Nothing changes until you have seen it and said yes."))
         if not self.daemon.get("model"):
-            lines.append(Line("\nThere is no model yet. See `equerry add model --help`.", "heed"))
+            lines.append(Line("\nThere is no model yet. Add one under Sources: ctrl+k.", "heed"))
         if not self.daemon.get("sources"):
-            advice = "\nNo sources yet. See `equerry add --help`, or try `equerry demo`."
-            lines.append(Line(advice, "heed"))
-        lines.append(
-            Line(
-                "\nTry one of these:" if self.suggestions else "\nType below, and press Enter.",
-                "quiet",
-            )
-        )
-        return lines + [Line(f"· {suggestion}") for suggestion in self.suggestions]
+            lines.append(Line("\nNo folder, mail or calendar yet. Add them under Sources.", "heed"))
+        advice = "Try one of these:" if self.suggestions else "Type below, and press Enter."
+        return [*lines, Line(f"\n{advice}", "quiet")]
+
+    def placeholder(self) -> str:
+        if self.waiting_for("question", "review"):
+            return "Your reply"
+        if self.at_work:
+            return "Type to steer it · /next asks afterwards · esc stops"
+        return "Ask for something · / commands · @ files"
+
+    def _model(self) -> dict[str, Any] | None:
+        """The one that is at work, or else the one that the next request goes to."""
+        if not self.lanes:
+            return self.daemon.get("model")
+        name = self.models.get(self.at_work or "") or self.choices.get("model")
+        name = name or self.lanes["lanes"].get(self.chosen("lane"))
+        model: dict[str, Any] | None = self.lanes["models"].get(name)
+        return model
 
     def status_line(self) -> Line:
         if self.trouble:
             return Line(one_line(self.trouble), "bad")
-        model = self.daemon.get("model")
         parts = ["no model"]
-        if model:
+        if model := self._model():
             name = one_line(model["model"].rpartition("/")[2], 30)
-            parts = [name, "remote" if model["remote"] else "local", f"${self.cost:.2f}"]
+            cost = f"${self.cost:.{4 if 0 < self.cost < 0.01 else 2}f}"
+            parts = [name, "remote" if model["remote"] else "local", cost]
+        unusual = (self.chosen("lane"), self.chosen("persona"))
+        parts += [one_line(each, 20) for each in unusual if each not in ("mechanic", "none")]
+        need = self._need()
+        return Line(" · ".join(filter(None, (*parts, need))), "heed" if need else "quiet")
+
+    def _need(self) -> str:
         if self.daemon.get("paused"):
-            return Line(" · ".join([*parts, "paused: ctrl+p goes on"]), "heed")
+            return "paused: ctrl+p goes on"
         if self.held:
-            parts.append("about to send: ctrl+z stops it")
-        elif self.waiting:
-            parts.append(f"{count(len(self.waiting), 'change')} waiting: ctrl+o")
-        elif self.waiting_for("question", "review"):
-            parts.append("the model waits: type your reply")
-        elif self.waiting_for("model"):
-            parts.append("waiting for the model: ctrl+g tries now")
-        elif self.stuck:
-            parts.append("stuck: ctrl+g tries the genius lane")
-        elif self.offers:
-            parts.append(f"{one_line(next(iter(self.offers))[0])} asks for access: ctrl+o")
-        elif self.open_jobs:
-            parts.append("working…")
-        needed = self.held or self.waiting or self.waits or self.stuck
-        return Line(" · ".join(parts), "heed" if needed else "quiet")
+            return "about to send: ctrl+z stops it"
+        if self.waiting:
+            return f"{count(len(self.waiting), 'change')} waiting: ctrl+o"
+        if self.waiting_for("question", "review"):
+            return "the model waits: type your reply"
+        if self.waiting_for("model"):
+            return "waiting for the model: ctrl+g tries now"
+        if self.stuck:
+            return "stuck: ctrl+g tries the genius lane"
+        return (
+            f"{one_line(next(iter(self.offers))[0])} asks for access: ctrl+o" if self.offers else ""
+        )

@@ -1,4 +1,4 @@
-"""Shows one file, mail or event, read through the gate as the owner."""
+"""Shows one file, mail or event, as the owner may read it."""
 
 from typing import Any, ClassVar
 
@@ -11,16 +11,10 @@ from textual.widgets import Static
 
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
-from tui import preview
-from tui.app.lines import cell, content, text
+from tui.app.lines import cell, folded, text
 from tui.app.link import Link
 
-# For each kind of source, the tool that reads it and what that calls its id.
-READERS = {
-    "file": ("files_read", "path"),
-    "mail": ("mail_read", "id"),
-    "event": ("calendar_read", "id"),
-}
+KINDS = ("file", "mail", "event")
 _LABEL = 10
 
 Fields = dict[str, Any]
@@ -58,24 +52,20 @@ class Viewer(ModalScreen[None]):
             self.run_worker(self._read())
 
     async def _read(self) -> None:
-        (tool, key), self._cut = READERS[self._kind], False
-        about = self.query_one("#about Static", Static)
-        arguments = {key: self._source} | ({"offset": self._shown} if self._shown else {})
+        about, self._cut = self.query_one("#about Static", Static), False
         try:
-            called = await self._link.post("call", tool=tool, arguments=arguments)
-            if called["status"] == "error":
-                raise EquerryError.from_json(called["error"])
+            found = await self._link.get(
+                "read", kind=self._kind, id=self._source, offset=self._shown
+            )
         except EquerryError as error:
             about.update(text(error.message, "bad"))
             return
-        found = called["result"]
         body = found.get("text") or found.get("body") or found.get("description") or ""
         if not self._shown:
             about.update(_heading(self._kind, found))
         self._shown += len(body)
         self._cut = "For the rest" in (found.get("note") or "")
-        folded = preview.body({"preview": body.replace("\r\n", "\n"), "format": "text"})
-        await self.query_one("#source").mount(Static(content(folded)))
+        await self.query_one("#source").mount(Static(text(folded(body))))
         more = "m read more   " * self._cut
         self.query_one(".keys", Static).update(f"↑↓ scroll   {more}esc close")
 

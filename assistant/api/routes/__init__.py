@@ -14,6 +14,7 @@ from assistant.api.routes import (  # noqa: F401
     notices,
     overview,
     prompts,
+    reading,
     records,
     routines,
     servers,

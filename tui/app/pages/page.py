@@ -27,6 +27,8 @@ class Command(NamedTuple):
 class Page(Vertical):
     # The types of event after which `load` runs again. A hidden page waits until it is shown.
     FOLLOWS: ClassVar[tuple[str, ...]] = ()
+    # For the help: keys that are no bindings, each with what it does.
+    KEYS: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
