@@ -1,62 +1,82 @@
-"""The daemon's process. With --detach it reports on standard output how its start went."""
+"""The daemon's process.
+
+With --detach it reports on standard output how its start went. With --service=MANAGER its exit
+status tells that manager whether to start it again.
+"""
 
 import asyncio
-import fcntl
 import json
 import os
+import signal
 import sys
 from contextlib import suppress
+from functools import partial
 
 from assistant import log
 from assistant.client import Home
+from assistant.starting import Start
 from capabilities.errors import EquerryError
-from mcp_servers.kit import room
+
+# launchd restarts whatever fails. systemd's unit names a status that it does not restart.
+_STAY_DOWN = {"launchd": 0, "systemd": 78}
 
 
-def main(detach: bool) -> int:
+def main(detach: bool, manager: str | None = None) -> int:
     if detach and os.fork():
         return 0
+    kept, start, unanswered = log.start(), None, detach
+
+    def answer(error: EquerryError | None = None) -> None:
+        """To the client that started it, once."""
+        nonlocal unanswered
+        if unanswered:
+            unanswered = False
+            # It may have given up, and closed the pipe.
+            with suppress(OSError):
+                os.write(1, json.dumps(error and error.to_json()).encode() + b"\n")
+            os.dup2(2, 1)
 
     def report(error: EquerryError | None = None) -> None:
-        if not detach:
-            print(f"equerry: {error.message}" if error else "Ready.", file=sys.stderr)
-            if "--json" in sys.argv:
-                failed = error and {"status": "error", "error": error.to_json()}
-                print(json.dumps(failed or {"running": True, "pid": os.getpid()}), flush=True)
-            return
-        # Whoever started the daemon may have given up, and closed the pipe.
-        with suppress(OSError):
-            os.write(1, json.dumps(error and error.to_json()).encode() + b"\n")
-        os.dup2(2, 1)
+        answer(error)
+        if not detach and (error or not manager):
+            kept.say(f"equerry: {error.message}" if error else "Ready.")
+        if "--json" in sys.argv:
+            failed = error and {"status": "error", "error": error.to_json()}
+            print(json.dumps(failed or {"running": True, "pid": os.getpid()}), flush=True)
 
-    log.start()
+    def ready() -> None:
+        assert start
+        start.running()
+        report()
+
+    # Until it serves, there is nothing to finish.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         home = Home.find()
         home.create()
         home.adopt_key_file()
-        _lock(home)
+        start = Start(home, manager)
+        kept.keep_in(home.log, echo=not (detach or manager))
+        if manager:
+            start.count()
         from assistant.api.server import serve
 
-        asyncio.run(serve(home, report))
+        # Unlike `asyncio.run`, this lets Ctrl-C end the wait for the keyring.
+        with asyncio.Runner() as runner:
+            runner.get_loop().run_until_complete(serve(home, ready, partial(start.key, answer)))
+    except KeyboardInterrupt:
+        pass
     except EquerryError as error:
+        if start:
+            start.ended(error)
+        kept.finish()
         report(error)
-        return 1
+        return _STAY_DOWN.get(manager or "", 1)
+    if start:
+        start.ended()
     return 0
 
 
-def _lock(home: Home) -> None:
-    """One daemon for each home. The system frees the lock however the process ends."""
-    lock = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise EquerryError(
-            "already_done", "A daemon is running already. Stop it with `equerry daemon stop`."
-        ) from None
-    os.ftruncate(lock, 0)
-    with room.explained(home.run):
-        os.write(lock, str(os.getpid()).encode())
-
-
 if __name__ == "__main__":
-    sys.exit(main("--detach" in sys.argv))
+    named = (name for name in _STAY_DOWN if f"--service={name}" in sys.argv)
+    sys.exit(main("--detach" in sys.argv, next(named, None)))

@@ -39,7 +39,7 @@ from assistant.tokens import Tokens
 from assistant.upkeep import FOLLOWING, keep_pruned, keep_purged, keep_up
 from capabilities.errors import EquerryError
 from capabilities.wire import Setup
-from vault import Vault
+from vault import Fetch, Vault
 
 _EXPIRY_SECONDS = 60
 
@@ -47,12 +47,14 @@ _EXPIRY_SECONDS = 60
 class Daemon:
     """Raises EquerryError if the config, the vault or the journal cannot be opened."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, fetch_key: Fetch | None = None) -> None:
         self.home = home
         self.config = config = ConfigFile(home.config)
         _ = config.current.zone
         passphrase = os.environ.get("EQUERRY_PASSPHRASE_FILE")
-        self.vault = Vault.open(home.data / "vault", Path(passphrase) if passphrase else None)
+        self.vault = Vault.open(
+            home.data / "vault", Path(passphrase) if passphrase else None, fetch_key
+        )
         self.journal = journal = Journal(
             home.data / "journal.db", self.vault.key_for("journal"), self.vault.secrets
         )

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from assistant.client import Home
+from assistant.client import ROOT, Condition, Home, stamp
 from capabilities.errors import EquerryError
 
 # A script may close its end as soon as it has asked.
@@ -47,7 +47,7 @@ class _Relay:
         self._lock = threading.RLock()
 
     def connect(self) -> socket.socket:
-        if not (line := _dial()):
+        if not (line := _dial() if _is_current() else None):
             from launchd import ondemand
 
             ondemand.connect()
@@ -114,6 +114,12 @@ class _Relay:
         while self._unanswered:
             id, error = self._unanswered.popitem()[0], {"code": -32603, "message": cause}
             _write(json.dumps({"jsonrpc": "2.0", "id": id, "error": error}).encode() + b"\n")
+
+
+def _is_current() -> bool:
+    """Whether the daemon runs the very code that is installed here. It takes no request to tell."""
+    said = Condition.read(Home.find())
+    return bool(said and (said.state, said.root, said.stamp) == ("running", ROOT, stamp()))
 
 
 def _dial() -> socket.socket | None:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Given a keyring entry's name and the vault's path, gets the key.
+Fetch = Callable[[str, Path], bytes]
+
 SERVICE = "equerry"
 # Long enough to answer a desktop's unlock prompt.
 KEYRING_SECONDS = 20.0
@@ -25,6 +28,14 @@ PASSPHRASE_WAY = (
     "Unlock or install a keyring, or use a passphrase: put one in a file that only you can read, "
     "and set EQUERRY_PASSPHRASE_FILE to its path. `equerry setup --key-file` makes one for you."
 )
+
+
+class Shut(EquerryError):
+    """The keyring is locked or, if `absent`, not there to be asked."""
+
+    def __init__(self, cause: str, advice: str, absent: bool) -> None:
+        super().__init__("unavailable", f"{cause}. {advice}")
+        self.cause, self.absent = cause, absent
 
 
 def from_passphrase(file: Path, salt: bytes) -> bytes:
@@ -52,7 +63,7 @@ def create_in_keyring(entry: str) -> bytes:
         backend.set_password(SERVICE, entry, encoded)
         return backend.get_password(SERVICE, entry)
 
-    if _with_keyring(store, PASSPHRASE_WAY) != encoded:
+    if _answer(_in_thread(store), PASSPHRASE_WAY) != encoded:
         raise EquerryError(
             "unavailable", f"The keyring accepted the vault's key but lost it. {PASSPHRASE_WAY}"
         )
@@ -60,20 +71,27 @@ def create_in_keyring(entry: str) -> bytes:
 
 
 def from_keyring(entry: str, vault: Path) -> bytes:
+    return decoded(request(entry), vault)
+
+
+def request(entry: str) -> "Future[str | None]":
+    """Ask for the key. If the keyring is locked, the desktop prompts for its password."""
+    return _in_thread(lambda backend: backend.get_password(SERVICE, entry))
+
+
+def decoded(requested: "Future[str | None]", vault: Path) -> bytes:
     advice = (
         "Unlock the keyring that holds the vault's key, and try again. To start afresh with a "
         f"passphrase, move {vault} away, set EQUERRY_PASSPHRASE_FILE and add your sources again."
     )
-    encoded = _with_keyring(lambda backend: backend.get_password(SERVICE, entry), advice)
-    if not encoded:
+    if not (encoded := _answer(requested, advice)):
         raise EquerryError("unavailable", f"The keyring has no key for this vault. {advice}")
     return base64.b64decode(encoded)
 
 
-def _with_keyring(work: Callable[["KeyringBackend"], T], advice: str) -> T:
+def _in_thread(work: Callable[["KeyringBackend"], T]) -> "Future[T]":
     """Run `work` in a thread that can be abandoned, as a keyring may wait for ever."""
     import keyring
-    from keyring.errors import KeyringLocked, NoKeyringError
 
     result: Future[T] = Future()
 
@@ -84,17 +102,24 @@ def _with_keyring(work: Callable[["KeyringBackend"], T], advice: str) -> T:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
+    return result
+
+
+def _answer(result: "Future[T]", advice: str) -> T:
+    from keyring.errors import KeyringLocked, NoKeyringError
+
+    absent = False
     try:
         return result.result(KEYRING_SECONDS)
     except NoKeyringError:
-        cause = "This machine has no keyring that can protect the vault's key"
+        cause, absent = "This machine has no keyring that can protect the vault's key", True
     except KeyringLocked:
         cause = "The keyring is locked"
     except TimeoutError:
         cause = f"The keyring did not answer within {KEYRING_SECONDS:g} s; it may be locked"
     except Exception as error:
-        cause = f"The keyring failed ({error})"
-    raise EquerryError("unavailable", f"{cause}. {advice}")
+        cause, absent = f"The keyring failed ({error})", True
+    raise Shut(cause, advice, absent)
 
 
 def _protecting(chosen: "KeyringBackend") -> "KeyringBackend":

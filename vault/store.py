@@ -40,6 +40,15 @@ class _Contents(Record):
     passphrase: str | None = None
 
 
+def _read(plain: bytes) -> _Contents:
+    try:
+        return _Contents.model_validate_json(plain)
+    except ValidationError:
+        raise EquerryError(
+            "invalid_state", "A newer Equerry has written to this vault. Upgrade this one."
+        ) from None
+
+
 class Vault:
     """Every edit is on disk before it returns. One process at a time may have it open."""
 
@@ -50,10 +59,12 @@ class Vault:
         self._contents = contents
 
     @classmethod
-    def open(cls, path: Path, passphrase_file: Path | None = None) -> "Vault":
+    def open(
+        cls, path: Path, passphrase_file: Path | None = None, fetch: keys.Fetch | None = None
+    ) -> "Vault":
         """Unlock the vault, or create it: under the passphrase if given, else in the keyring."""
         if not path.exists():
-            return cls._create(path, passphrase_file)
+            return cls._create(path, passphrase_file, _Contents(root=os.urandom(32).hex()))
         line, _, sealed = path.read_bytes().partition(b"\n")
         damaged = (
             f"{path} is damaged. Restore it from a backup, or move it away and add your "
@@ -64,7 +75,7 @@ class Vault:
         except ValidationError:
             raise EquerryError("invalid_state", damaged) from None
         if header.unlock == "keyring":
-            key = keys.from_keyring(header.salt, path)
+            key = (fetch or keys.from_keyring)(header.salt, path)
         elif passphrase_file:
             key = keys.from_passphrase(passphrase_file, bytes.fromhex(header.salt))
             damaged = (
@@ -81,10 +92,19 @@ class Vault:
             plain = AESGCM(key).decrypt(sealed[:_NONCE], sealed[_NONCE:], line)
         except (InvalidTag, ValueError):
             raise EquerryError("denied", damaged) from None
-        return cls(path, header, key, _Contents.model_validate_json(plain))
+        return cls(path, header, key, _read(plain))
 
     @classmethod
-    def _create(cls, path: Path, passphrase_file: Path | None) -> "Vault":
+    def adopt(cls, path: Path, passphrase_file: Path | None, exported: bytes) -> "Vault":
+        """A vault with another's contents, under a new key of this machine."""
+        return cls._create(path, passphrase_file, _read(exported))
+
+    def export(self) -> bytes:
+        """All that it holds, in the clear."""
+        return self._contents.model_dump_json().encode()
+
+    @classmethod
+    def _create(cls, path: Path, passphrase_file: Path | None, contents: _Contents) -> "Vault":
         salt = os.urandom(16)
         if passphrase_file:
             header = _Header(unlock="passphrase", salt=salt.hex())
@@ -92,7 +112,7 @@ class Vault:
         else:
             header = _Header(unlock="keyring", salt=salt.hex())
             key = keys.create_in_keyring(header.salt)
-        vault = cls(path, header, key, _Contents(root=os.urandom(32).hex()))
+        vault = cls(path, header, key, contents)
         vault._save()
         return vault
 

@@ -19,10 +19,12 @@ from assistant.api.routes import GUARDED, ROUTES, Handler
 from assistant.client import Home
 from assistant.daemon import Daemon
 from assistant.listening import http_server, private_socket
+from assistant.log import note
 from assistant.passphrase import Missing
 from capabilities.errors import EquerryError
 from capabilities.records import explain
 from mcp_servers.kit import room
+from vault import Fetch
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +40,10 @@ _STATUS = {
 }
 
 
-async def serve(home: Home, on_ready: Callable[[], None]) -> None:
+async def serve(home: Home, on_ready: Callable[[], None], fetch_key: Fetch | None = None) -> None:
     with room.explained(home.data):
-        daemon = Daemon(home)
+        daemon = Daemon(home, fetch_key)
+    daemon.journal.events.listeners.append(note)
     routes = [Route(path, partial(_answer, daemon, h), methods=[m]) for m, path, h in ROUTES]
     app = Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
     app.router.redirect_slashes = False
@@ -79,7 +82,7 @@ async def _answer(daemon: Daemon, handler: Handler, request: Request) -> Respons
     except ValidationError as error:
         return _refusal(EquerryError("invalid_argument", f"{explain(error)}. Correct that."))
     except Exception as error:
-        log.exception("%s failed", request.url.path)
+        log.exception("the route %s failed", handler.__name__)
         cause = f"The daemon hit a fault ({type(error).__name__}: {error})."
         return _refusal(EquerryError("unavailable", f"{cause} Its log is {daemon.home.log}."))
 

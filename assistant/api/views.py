@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from assistant.checks.items import resolved
-from assistant.client import API_REVISION
+from assistant.client import API_REVISION, Condition
 from assistant.daemon import Daemon
 from assistant.jobs import waiting
 from assistant.journal.changes import Entry
@@ -113,6 +113,7 @@ def status(daemon: Daemon) -> dict[str, Any]:
         "running": True,
         "pid": os.getpid(),
         "api": API_REVISION,
+        "manager": said.manager if (said := Condition.read(daemon.home)) else None,
         "servers": [{"name": name, "pid": pid} for name, pid in running],
         "seq": daemon.journal.events.last,
         "paused": daemon.journal.paused,

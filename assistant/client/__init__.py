@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from assistant.client.condition import ROOT, Condition, stamp
 from assistant.client.home import Home
 
 if TYPE_CHECKING:
@@ -17,4 +18,13 @@ else:
         return getattr(importlib.import_module("assistant.client.http"), name)
 
 
-__all__ = ["API_REVISION", "Client", "Home", "NeedsPassphrase", "NotRunning"]
+__all__ = [
+    "API_REVISION",
+    "ROOT",
+    "Client",
+    "Condition",
+    "Home",
+    "NeedsPassphrase",
+    "NotRunning",
+    "stamp",
+]

@@ -50,6 +50,14 @@ class Home(NamedTuple):
         return self.run / "daemon.lock"
 
     @property
+    def condition(self) -> Path:
+        return self.run / "daemon.json"
+
+    @property
+    def crashes(self) -> Path:
+        return self.run / "crashes"
+
+    @property
     def log(self) -> Path:
         return self.data / "daemon.log"
 

@@ -8,6 +8,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any, ClassVar
 from urllib.parse import quote, urlencode
 
+from assistant.client.condition import Condition
 from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
@@ -18,8 +19,12 @@ API_REVISION = 5
 class NotRunning(EquerryError):
     """Nothing listens on the socket, so the request was not sent."""
 
-    def __init__(self) -> None:
-        super().__init__("unavailable", "The daemon is not running. Run `equerry daemon start`.")
+    def __init__(self, home: Home | None = None) -> None:
+        said = home and Condition.read(home)
+        cause = said.trouble if said else None
+        super().__init__(
+            "unavailable", cause or "The daemon is not running. Run `equerry daemon start`."
+        )
 
 
 class NeedsPassphrase(EquerryError):
@@ -100,7 +105,7 @@ class Client:
                 connection.connect(address)
         except OSError:
             connection.close()
-            raise NotRunning from None
+            raise NotRunning(self.home) from None
         try:
             headers = {"Content-Type": "application/json"}
             if self.passphrase is not None:

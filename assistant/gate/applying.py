@@ -39,6 +39,8 @@ class Applier:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         # For each task, what to tell those who wait for it while a full disk holds it up.
         self._stalls: dict[str, asyncio.Future[str]] = {}
+        # The daemon is making way for another, so a yes that comes now is asked for again there.
+        self.closing = False
 
     def begin(self, id: str, hold: float) -> None:
         """Apply an approved change after `hold` seconds, whether or not anyone waits for it."""
@@ -147,6 +149,8 @@ class Applier:
 
     async def _apply(self, id: str, hold: float) -> None:
         await asyncio.sleep(hold)
+        if self.closing:
+            return
         entry = self._changes.get(id)
         try:
             with room.explained(self._supervisor.data):

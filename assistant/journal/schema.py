@@ -150,6 +150,15 @@ def open_database(path: Path) -> Database:
             "secure_delete = ON",
         ):
             db.execute(f"PRAGMA {pragma}")
+        known = {
+            each.name for each in migrations.pending(Database(memory=True, execute_plugins=False))
+        }
+        if any(each.name not in known for each in migrations.applied(db)):
+            raise EquerryError(
+                "invalid_state",
+                f"A newer Equerry has written to the journal {path}. Upgrade this one, or restore "
+                "a backup that it made.",
+            )
         migrations.apply(db)
     except sqlite3.DatabaseError as error:
         if room.is_full(error):

@@ -23,7 +23,7 @@ from capabilities import wire
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
-from mcp_servers.kit import lifeline, room, tickets
+from mcp_servers.kit import lifeline, logs, room, tickets
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call, Tool, Toolbox
 from mcp_servers.kit.transport import over_stdio
@@ -42,7 +42,7 @@ def serve(
         sys.exit(f"{name} is an MCP server, which Equerry starts. See `equerry add server --help`.")
     lifeline.hold()
     signal.signal(signal.SIGTERM, lambda *_: lifeline.leave())
-    logging.basicConfig(stream=sys.stderr, format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    logs.start(name)
     tools = {tool.name: tool for box in toolboxes for tool in box.tools}
     for tool, shown in tomllib.loads(examples.read_text("utf-8") if examples else "").items():
         tools[tool].learn(shown)

@@ -121,7 +121,8 @@ subprocess.run(["sh", "-c", "cat >&2"], input=b"from a child: {PASSWORD}")
 raise ValueError({PASSWORD!r})"""
     said = subprocess.run([sys.executable, "-"], input=program, capture_output=True, text=True)
     assert PASSWORD not in said.stderr
-    assert all(f"{who}: {SECRET}" in said.stderr for who in ("from us", "a child", "ValueError"))
+    assert all(f"{who}: {SECRET}" in said.stderr for who in ("from us", "a child"))
+    assert json.loads(said.stderr.splitlines()[-1])["error"] == "ValueError"
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import keyring
 import pytest
+from jeepney import DBusAddress, new_method_call
+from jeepney.io.blocking import open_dbus_connection
 from keyring.backend import KeyringBackend
 from keyring.backends import fail, null
 from keyring.errors import KeyringLocked
@@ -14,7 +16,7 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Grant
 from tests.support.owner import eventually
 from tests.support.servers import program
-from vault import Vault, keys
+from vault import Vault, keys, waiting
 
 pytestmark = pytest.mark.spawned
 
@@ -173,7 +175,65 @@ def test_a_real_secret_service_unlocked_then_locked(owner, tmp_path_factory):
             )
             assert "unlocked by the keyring" in owner.run("doctor").stdout
             owner.json("daemon", "stop")
+        sealed = (owner.home.data / "vault").read_bytes()
         with started([*service, "--components=secrets"], env):
-            assert "EQUERRY_PASSPHRASE_FILE" in eventually(
+            assert "Equerry is waiting" in eventually(
                 lambda: "is locked" in (c := complaint()) and c
             )
+            status = owner.json("daemon", "status")
+            assert (status["running"], status["waiting"]) == (False, True)
+            assert "The keyring is locked" in owner.home.log.read_text()
+            unlock(env["DBUS_SESSION_BUS_ADDRESS"], b"login")
+            assert owner.api.get("status")["pid"] == status["pid"]
+        assert (owner.home.data / "vault").read_bytes() == sealed
+
+
+def unlock(address, password):
+    """As GNOME's own prompt does it."""
+    with open_dbus_connection(address) as bus:
+        secrets = DBusAddress("/org/freedesktop/secrets", "org.freedesktop.secrets")
+
+        def call(interface, *method):
+            return bus.send_and_get_reply(
+                new_method_call(secrets.with_interface(interface), *method)
+            )
+
+        session = call("org.freedesktop.Secret.Service", "OpenSession", "sv", ("plain", ("s", "")))
+        secret = (session.body[1], b"", password, "text/plain")
+        call(
+            "org.gnome.keyring.InternalUnsupportedGuiltRiddenInterface",
+            *("UnlockWithMasterPassword", "o(oayays)"),
+            ("/org/freedesktop/secrets/collection/login", secret),
+        )
+
+
+class Refusing(Memory):
+    """Each request stands for a prompt that the owner dismisses."""
+
+    prompts = 0
+
+    def get_password(self, *entry):
+        self.prompts += 1
+        if self.prompts < 4:
+            raise KeyringLocked
+        return super().get_password(*entry)
+
+
+def test_a_keyring_is_asked_again_only_when_it_opens_or_the_owner_says_so(
+    tmp_path, use, monkeypatch
+):
+    use(backend := Refusing())
+    backend.set_password(keys.SERVICE, "entry", "a2V5")
+    # An open keychain that refuses is macOS asking whether this Python may have the key.
+    states = iter(["locked"] * 20 + ["open"] * 20 + ["locked"] * 20)
+    seen, prompts = [], {}
+    monkeypatch.setattr(waiting, "glance", lambda: seen.append(next(states, "open")) or seen[-1])
+
+    def tell(error, asking, looks):
+        if not asking:
+            prompts[len(seen)] = backend.prompts
+            wait.look(prompt=len(seen) == 50)
+
+    wait = waiting.Wait("entry", tmp_path / "vault", tell, even_for_none=False)
+    assert wait.key() == b"key"
+    assert [prompts[looked] for looked in (20, 40, 60)] == [1, 2, 3]

@@ -7,7 +7,7 @@ import click
 
 from assistant.client import Client, Home, NotRunning
 from capabilities.errors import EquerryError
-from launchd import ondemand
+from launchd import lock, managers, ondemand
 from tui.cli import output
 from tui.trace import Line
 
@@ -23,7 +23,7 @@ def daemon() -> None:
 @output.json_option
 def start() -> None:
     """Start it. Any command that needs it does this too."""
-    _report(ondemand.connect())
+    _report(ondemand.connect(prompt=True))
 
 
 @daemon.command()
@@ -31,7 +31,8 @@ def start() -> None:
 def stop() -> None:
     """Stop it and its servers. Jobs and approvals go on at the next start."""
     was_running = ondemand.stop(Home.find())
-    output.answer(_STOPPED, "Stopped." if was_running else "It was not running.")
+    again = " The service starts it again at login." * managers.of(Home.find()).installed
+    output.answer(_STOPPED, f"Stopped.{again}" if was_running else "It was not running.")
 
 
 @daemon.command()
@@ -52,10 +53,21 @@ def _report(client: Client) -> None:
     try:
         state = client.get("status", timeout=10)
     except NotRunning:
-        output.answer(_STOPPED, "Not running.")
+        if not (said := lock.condition(client.home)) or not said.trouble:
+            output.answer(_STOPPED, "Not running.")
+        else:
+            waiting = said.state == "waiting"
+            value = {
+                "pid": said.pid if waiting else None,
+                "waiting": waiting,
+                "trouble": said.trouble,
+            }
+            words = f"Waiting, pid {said.pid}." if waiting else "Not running."
+            output.answer(_STOPPED | value, words, Line(said.trouble, "heed"))
         return
+    under = f" under {state['manager']}" if state.get("manager") else ""
     servers = [f"  {server['name']} server, pid {server['pid']}" for server in state["servers"]]
-    output.answer(state, f"Running, pid {state['pid']}.", *servers)
+    output.answer(state, f"Running{under}, pid {state['pid']}.", *servers)
 
 
 @click.command()

@@ -73,6 +73,8 @@ GROUPS: Groups = {
         "audit": ("records", "Check that the journal is as it was written"),
     },
     "Keep it running": {
+        "service": ("service", "Keep it running from login on"),
+        "logs": ("service", "Show the daemon's log"),
         "daemon": ("daemon", "Start, stop or ask after the background process"),
         "tray": ("tray", "Show the tray or menu-bar item, and notifications"),
         "notices": ("notices", "List what you have not been told yet"),

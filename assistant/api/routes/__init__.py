@@ -20,6 +20,7 @@ from assistant.api.routes import (  # noqa: F401
     servers,
     setup,
     standing,
+    upkeep,
 )
 from assistant.api.routes.table import GUARDED, ROUTES, Handler
 

@@ -59,7 +59,7 @@ class Filling:
     def failed(self, store: Vectors, error: Exception) -> None:
         """A store that is no longer followed was closed under its user, which is no fault."""
         if self.stores.get(store.index) is store:
-            log.warning("the vectors of %s failed: %r", store.index.path, error)
+            log.warning("the vectors of %s failed", store.index.path, exc_info=error)
             self._fault = f"its vectors could not be used ({type(error).__name__})"
             drop_if_damaged(store.index, error)
 
