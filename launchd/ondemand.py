@@ -28,16 +28,18 @@ _AGAIN_SECONDS = 3
 _futile: set[tuple[int, int]] = set()
 
 
-def connect(env: Mapping[str, str] = os.environ, *, prompt: bool = False) -> Client:
+def connect(
+    env: Mapping[str, str] = os.environ, *, prompt: bool = False, ordered: bool = False
+) -> Client:
     """A client of the daemon that this environment selects, started if need be.
 
     One that has been running since before an upgrade is replaced, unless it is in the middle of a
     change. Its jobs go on. With `prompt`, a locked keyring asks for its password once more.
+    `ordered` says that `order_start` has just been called.
     """
     client = Client(home := Home.find(env))
     deadline = time.monotonic() + START_SECONDS
-    orders: list[float] = []
-    replaced = False
+    orders, replaced = [time.monotonic()] * ordered, False
     while time.monotonic() < deadline:
         try:
             status = client.get("status", timeout=START_SECONDS)

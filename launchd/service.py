@@ -95,7 +95,7 @@ def install(env: Mapping[str, str] = os.environ, *, tray: bool = True) -> Status
         _write(manager.tray_path, item)
     notes = [f"{name} may hold a password, so the service lacks it." for name in manager.withheld]
     try:
-        ondemand.connect(env)
+        ondemand.connect(env, ordered=True)
     except EquerryError as error:
         if not ((said := lock.condition(home)) and said.state == "waiting"):
             cause = f"The service is installed, but does not start. {error.message}"
