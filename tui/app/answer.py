@@ -72,8 +72,8 @@ class Answer(Markdown):
         color: $text-primary; background: transparent; text-style: bold; }
     Answer MarkdownFence, Answer MarkdownFence:light { margin: 0 0 1 0; background: $surface; }
     Answer MarkdownFence > Label { padding: 0 1; width: 1fr; }
-    Answer MarkdownBlockQuote { margin: 0 0 1 0; }
-    Answer MarkdownTable { width: 1fr; }
+    Answer MarkdownBlockQuote, Answer MarkdownBlockQuote:light { margin: 0 0 1 0;
+        border-left: solid $border-blurred; background: transparent; }
     """
 
     def __init__(self, said: str | None = None) -> None:

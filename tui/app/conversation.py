@@ -34,14 +34,14 @@ class Conversation(VerticalScroll, can_focus=False):
     """Fills from the top, then follows the end unless the owner is reading back."""
 
     DEFAULT_CSS = """
-    Conversation { padding: 1 1 0 1; scrollbar-gutter: stable; }
+    Conversation { padding: 1 0 0 1; scrollbar-gutter: stable; }
     Conversation .goal { margin-bottom: 1; padding: 0 1; border-left: outer $primary;
         background: $surface; text-style: bold; }
     Conversation .note { margin-bottom: 1; }
     Conversation Activity { height: 1; margin-bottom: 1; text-wrap: nowrap;
         text-overflow: ellipsis; }
     Conversation Suggestion:hover { color: $text-primary; }
-    Conversation Exchange { margin-bottom: 1; }
+    Conversation Exchange { margin: 0 1 1 0; }
     """
 
     class AtTop(Message):

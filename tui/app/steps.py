@@ -28,11 +28,12 @@ class Step:
     figure: str = ""
     # What opening it shows.
     facts: dict[str, Any] = field(default_factory=dict)
+    at: str = ""
     # What is shown under it even while it is closed: an error, or a running command's output.
     below: list[Line] = field(default_factory=list)
 
     def details(self) -> list[Line]:
-        return list(_spelled(self.facts, ""))
+        return list(_spelled(self.facts | {"at": self.at}))
 
 
 def pruned(value: Any, depth: int = 0) -> Any:
@@ -49,15 +50,25 @@ def pruned(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _spelled(value: dict[str, Any] | list[Any], indent: str) -> Iterator[Line]:
-    pairs = value.items() if isinstance(value, dict) else (("-", each) for each in value)
-    for key, each in pairs:
-        label = indent + one_line(key, 60) + ":" * isinstance(value, dict)
-        if each and isinstance(each, dict | list):
-            yield Line(label, "quiet")
-            yield from _spelled(each, indent + " ")
-        elif each not in (None, "", [], {}):
-            yield Line(f"{label} {one_line(str(each))}")
+def _spelled(value: Any, label: str = "", indent: str = "") -> Iterator[Line]:
+    """Much like YAML."""
+    if value in (None, "", [], {}):
+        return
+    if not isinstance(value, dict | list):
+        yield Line(f"{indent}{label} {one_line(str(value))}")
+    elif isinstance(value, dict) and label in ("", "-"):
+        inner = indent + "  " * bool(label)
+        lines = [
+            line for k, v in value.items() for line in _spelled(v, f"{one_line(k, 60)}:", inner)
+        ]
+        for place, (words, tone) in enumerate(lines):
+            yield Line(f"{indent}- {words[len(inner) :]}" if label and not place else words, tone)
+    else:
+        yield Line(indent + label, "quiet")
+        if isinstance(value, dict):
+            yield from _spelled(value, "", indent + "  ")
+        else:
+            yield from (line for each in value for line in _spelled(each, "-", indent))
 
 
 def _seconds(seconds: float) -> str:
@@ -125,9 +136,9 @@ class Steps:
             self._job = job
             title = f"… {self._titles.get(job, job)}" if job else "Outside any job"
             self.rows.append(Step(-seq, title, "strong", facts={"job": job}))
-        if time := event.get("time"):
-            facts = facts | {"at": f"{datetime.fromisoformat(time).astimezone():%a %H:%M:%S}"}
         self.rows.append(step := Step(seq, said, tone, facts=facts))
+        if time := event.get("time"):
+            step.at = f"{datetime.fromisoformat(time).astimezone():%a %H:%M:%S}"
         return step
 
     def _ended(self, event: Event) -> None:

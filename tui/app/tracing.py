@@ -1,5 +1,6 @@
 """The live trace: every step of every job and client. Only the lines in view are ever drawn."""
 
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -19,7 +20,7 @@ from tui.trace import Line
 
 # Past twice this many rows the oldest are let go. Scrolling up fetches them again.
 KEPT_ROWS = 5000
-_GUTTER = "  │ "
+_GUTTER = "│ "
 
 
 class Trace(ScrollView, can_focus=True):
@@ -31,7 +32,7 @@ class Trace(ScrollView, can_focus=True):
         Binding("pagedown", "move(15)", show=False),
         Binding("home", f"move(-{2 * KEPT_ROWS})", show=False),
         Binding("end", f"move({2 * KEPT_ROWS})", show=False),
-        Binding("escape", "screen.focus_next", "Back", tooltip="In the trace: back to the prompt"),
+        Binding("escape", "app.focus_next", "Back", tooltip="In the trace: back to the prompt"),
     ]
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"trace--cursor"}
@@ -100,11 +101,16 @@ class Trace(ScrollView, can_focus=True):
     def _hanging(self, step: Step) -> list[Content]:
         width = max(self.scrollable_content_region.width - len(_GUTTER), 10)
         said: list[Line] = step.below + (step.details() if step.seq in self._opened else [])
-        return [
-            text(_GUTTER, "quiet") + text(piece.plain, line.tone)
-            for line in said
-            for piece in Text(line.text).wrap(self.app.console, width)
-        ]
+        hanging = []
+        for words, tone in said:
+            indent = min(len(words) - len(words.lstrip(" -")), width // 2)
+            pieces = Text(words[indent:]).wrap(self.app.console, width - indent)
+            leads = chain([words[:indent]], repeat(" " * indent))
+            hanging += [
+                text(_GUTTER + lead, "quiet") + text(piece.plain, tone)
+                for lead, piece in zip(leads, pieces, strict=False)
+            ]
+        return hanging
 
     def render_line(self, y: int) -> Strip:
         width, place, style = (

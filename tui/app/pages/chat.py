@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -179,6 +180,13 @@ class ChatPage(Page):
     async def _earlier_steps(self) -> None:
         before = self.trace.first
         self.trace.extend_back(await self.link.get("trace", before=before, limit=_MORE_STEPS))
+
+    def on_key(self, event: events.Key) -> None:
+        """Typing goes to the prompt from the trace too. Digits are the keys of the pages."""
+        typed = event.character if event.is_printable else None
+        if typed and self.trace.has_focus and (typed.isalpha() or typed in "/@"):
+            self.take_focus()
+            self.prompt.insert(typed)
 
     def on_suggestion_chosen(self, event: Suggestion.Chosen) -> None:
         self.frame.attempt(self.draft(event.words))
