@@ -66,7 +66,9 @@ class Notices:
         return self._where("NOT closed AND kind = ? AND subject = ?", kind, subject)
 
     def latest_delivered(self, limit: int) -> list[Entry]:
-        return self._where("delivered IS NOT NULL ORDER BY number DESC LIMIT ?", limit)[::-1]
+        return self._where(
+            "delivered IS NOT NULL ORDER BY delivered DESC, number DESC LIMIT ?", limit
+        )
 
     def deliver(self, numbers: Sequence[int], via: str) -> list[int]:
         """Gives those that nobody had taken before."""
@@ -83,8 +85,17 @@ class Notices:
             [json.dumps([entry.number for entry in entries])],
         )
 
+    def close_all_but(self, latest: int, kinds: Sequence[NoticeKind]) -> None:
+        for kind in kinds:
+            self._db.execute(
+                "UPDATE notices SET closed = 1 WHERE number IN (SELECT number FROM notices "
+                "WHERE NOT closed AND kind = ? ORDER BY number DESC LIMIT -1 OFFSET ?)",
+                [kind, latest],
+            )
+
     def prune(self, before: str) -> None:
-        self._db.execute("DELETE FROM notices WHERE closed AND created < ?", [before])
+        sql = "DELETE FROM notices WHERE closed AND created < :t AND coalesce(delivered, '') < :t"
+        self._db.execute(sql, {"t": before})
 
     def waiting(self) -> dict[str, list[Waiting]]:
         """By subject, oldest first."""

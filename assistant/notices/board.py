@@ -17,12 +17,15 @@ from assistant.notices.wording import Wording, Words
 from assistant.serving.clients import Clients
 from capabilities import hours
 from capabilities.records import Record
+from mcp_servers.kit import room
 
 log = logging.getLogger(__name__)
 
 OVERDUE = timedelta(minutes=10)
 # After a start, a wake or the end of quiet hours, the desktop needs a moment to catch up.
 GRACE_SECONDS = 60
+# Of one kind. Where nothing ever shows them, they must not pile up for years.
+MOST_UNTOLD = 200
 _KEPT = timedelta(days=30)
 # Lets a burst of events become one notice, and a standing approval give its yes.
 _SETTLE_SECONDS = 0.3
@@ -40,6 +43,7 @@ class Notice(Record):
     opens: tuple[str, ...]
     key: str
     pressing: bool
+    attended: bool
     created: datetime
     delivered: datetime | None
     via: str | None
@@ -66,8 +70,10 @@ class Notices:
             stirred.clear()
             try:
                 again = any(notice.state == "held" for notice in self.current())
-            except Exception:
-                log.exception("notices are not being made")
+            except Exception as error:
+                # A full disk is reported by every command already.
+                if not room.is_full(error):
+                    log.exception("notices are not being made")
                 again = True
             # Quiet hours end on the minute. A longer timer would miss a sleep or an edit.
             with suppress(TimeoutError):
@@ -137,6 +143,7 @@ class Notices:
             reached = page[-1].seq or 0
             with self._journal.transaction(hurried=True):
                 derive(self._journal, page)
+                self._store.close_all_but(MOST_UNTOLD, ("finished", "failed", "reminder"))
                 self._store.mark_read(reached)
             self._read_until = reached
         self._read_until = events.last
@@ -160,6 +167,7 @@ class Notices:
             opens=words.opens,
             key=words.key,
             pressing=words.pressing,
+            attended=words.attended,
             created=local(entry.created),
             delivered=local(entry.delivered) if entry.delivered else None,
             via=entry.via,

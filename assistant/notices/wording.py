@@ -28,6 +28,8 @@ class Words(NamedTuple):
     pressing: bool = False
     # False while the job may have more to add.
     ready: bool = True
+    # The owner asked for this at a keyboard, and may be about to answer there.
+    attended: bool = False
 
 
 class Wording:
@@ -51,18 +53,19 @@ class Wording:
         return None if job.forgotten else self._job(entry, job)
 
     def approval(self, changes: Sequence[Waiting]) -> Words:
-        first, ready = changes[0], True
+        first, ready, attended = changes[0], True, changes[0].holder == ASSISTANT
         who = "" if first.holder == ASSISTANT else first.holder
         if first.job:
             job = self._journal.jobs.get(first.job)
-            who, ready = _name(job), job.status not in ("queued", "running")
+            who, attended = _name(job), not job.background
+            ready = job.status not in ("queued", "running")
         lines = [one_line(each.summary, _LINE) for each in changes[-_LISTED:]]
         lines += [f"and {len(changes) - _LISTED:,} more"] * (len(changes) > _LISTED)
-        title = f"Approve {count(len(changes), 'change')}" + f": {who}" * bool(who)
+        title = f"Review {count(len(changes), 'change')}" + f": {who}" * bool(who)
         # Changes outside a job have no id in common, so several are reviewed with all the rest.
         target = [first.job] if first.job else [first.change] * (len(changes) == 1)
         opens, key = ("review", *target), f"approval:{first.subject}"
-        return Words(one_line(title, _TITLE), "\n".join(lines), opens, key, True, ready)
+        return Words(one_line(title, _TITLE), "\n".join(lines), opens, key, True, ready, attended)
 
     def _job(self, entry: Entry, job: Job) -> Words | None:
         def words(verb: str, opens: tuple[str, ...] = ("show", job.id)) -> Words:
@@ -79,7 +82,7 @@ class Wording:
                 # What fails every minute takes up one place on the screen.
                 return words("Failed")._replace(key=f"failed:{job.origin or job.id}")
             case "question" if waits:
-                return words("Question")._replace(pressing=True)
+                return words("Question")._replace(pressing=True, attended=not job.background)
             case "stalled" if job.status not in ENDED:
                 return words("No model answers")._replace(pressing=True, ready=waits)
         return None

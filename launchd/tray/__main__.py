@@ -1,15 +1,14 @@
 """The tray's process. It stays for the whole login, so it imports as little as it can."""
 
-import fcntl
 import json
 import os
 import signal
 import sys
 import threading
-from contextlib import suppress
 
 from assistant.client import Home
 from capabilities.errors import EquerryError
+from launchd.tray import instance
 from launchd.tray.desk import Desk
 from launchd.tray.tray import Tray
 
@@ -21,9 +20,9 @@ def main(options: list[str]) -> int:
     try:
         home = Home.find()
         home.create()
-        if other := _rival(home):
-            found = {"running": True, "pid": other, "started": False}
-            report(found, f"The tray is running already, pid {other}.")
+        if not instance.claim(home):
+            found = {"running": True, "pid": instance.pid(home), "started": False}
+            report(found, "The tray is running already. `equerry tray --quit` ends it.")
             return 0
         desk = _desk(icon="--no-icon" not in options)
     except EquerryError as error:
@@ -31,7 +30,7 @@ def main(options: list[str]) -> int:
             report({"status": "error", "error": error.to_json()}, "")
         print(f"equerry: {error.message}", file=sys.stderr)
         return 1
-    # It keeps nothing that would need saving, and a handler would not run under Cocoa's loop.
+    # It has nothing to save, and Python's handler would not run while Cocoa has the main thread.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # A thread that died would leave an icon which looks well and tells of nothing.
     threading.excepthook = _give_up
@@ -51,19 +50,6 @@ def _desk(*, icon: bool) -> Desk:
     from launchd.tray.linux import Freedesktop
 
     return Freedesktop(icon=icon)
-
-
-def _rival(home: Home) -> int | None:
-    """The pid of the tray that this home has already. The lock lasts as long as the process."""
-    lock = os.open(home.run / "tray.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return int(os.read(lock, 20) or -1)
-    os.ftruncate(lock, 0)
-    with suppress(OSError):
-        os.write(lock, str(os.getpid()).encode())
-    return None
 
 
 def _give_up(fault: threading.ExceptHookArgs) -> None:

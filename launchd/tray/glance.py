@@ -39,12 +39,15 @@ class Notice(NamedTuple):
     opens: tuple[str, ...]
     key: str
     pressing: bool
+    attended: bool = False
 
 
 class Glance(NamedTuple):
     running: bool = False
     # Why it is not running or does not answer, unless the owner stopped it.
     fault: str | None = None
+    # It listens, but gave no glance.
+    there: bool = False
     paused: bool = False
     working: int = 0
     approvals: tuple[Approval, ...] = ()
@@ -61,10 +64,12 @@ def look(client: Client) -> Glance:
         if error.message != NotRunning().message:
             return Glance(fault=error.message)
         # A daemon that is told to stop takes its socket away.
-        return Glance(fault="The daemon ended unexpectedly." if _listened(client) else None)
+        crashed = os.path.exists(client.home.socket)
+        return Glance(fault="The daemon ended unexpectedly." if crashed else None)
     except EquerryError as error:
-        old = error.code == "not_found"
-        return Glance(fault="The daemon is older than the tray." if old else error.message)
+        if error.code == "not_found":
+            return Glance(fault="The daemon is from before an upgrade.")
+        return Glance(fault=error.message, there=True)
     return Glance(
         running=True,
         paused=seen["paused"],
@@ -95,10 +100,6 @@ def follow(client: Client, changed: Callable[[], None]) -> None:
                 changed()
         # One that is stopping may take a request, and end its stream at once.
         time.sleep(0.1)
-
-
-def _listened(client: Client) -> bool:
-    return os.path.exists(client.home.socket)
 
 
 def _fields(given: dict[str, Any], names: tuple[str, ...]) -> list[Any]:

@@ -45,7 +45,8 @@ def view_of(glance: Glance, unshown: int = 0, complaint: str | None = None) -> V
 
 def _state(glance: Glance, changes: int, questions: int, unshown: int) -> tuple[State, str]:
     if not glance.running:
-        return ("trouble", "Not running") if glance.fault else ("stopped", "Stopped")
+        headline = "Not answering" if glance.there else "Not running"
+        return ("trouble", headline) if glance.fault else ("stopped", "Stopped")
     parts: list[tuple[object, State, str]] = [
         (glance.paused, "paused", "paused"),
         (glance.alerts or unshown, "trouble", "needs attention"),
@@ -61,8 +62,8 @@ def _state(glance: Glance, changes: int, questions: int, unshown: int) -> tuple[
 
 def _approval(approval: Approval, details: bool) -> Item:
     if not details:
-        return _opening(f"Approve {count(approval.changes, 'change')}", *approval.opens)
-    label = f"Approve: {approval.text}" if approval.changes == 1 else approval.title
+        return _opening(f"Review {count(approval.changes, 'change')}", *approval.opens)
+    label = f"Review: {approval.text}" if approval.changes == 1 else approval.title
     return _opening(label, *approval.opens)
 
 

@@ -13,6 +13,8 @@ PILE = 3
 # For this long, further results and alerts count towards the same pile.
 _BURST_SECONDS = 60
 _LINES = 8
+# An open app shows its own approvals, and has this long to say so.
+FIRST_SAY_SECONDS = 2
 
 _NOUNS = {
     "approval": "approval",
@@ -38,15 +40,22 @@ class Teller:
         self.unacknowledged: set[int] = set()
         # For each notification that asks for something, the keys of the notices behind it.
         self._asking: dict[str, set[str]] = {}
+        # When each notice that is left to the app for now stops being so.
+        self._deferred: dict[int, float] = {}
+        self.next_due: float | None = None
         self._burst: dict[str, Notice] = {}
         self._burst_began = 0.0
 
     def tell(self, glance: Glance) -> int:
         """Gives how many of those due the desktop did not take."""
         due = [n for n in glance.notices if n.state == "due"]
-        due = [n for n in due if n.notice not in self.unacknowledged]
-        if time.monotonic() - self._burst_began > _BURST_SECONDS or not self._burst:
-            self._burst, self._burst_began = {}, time.monotonic()
+        due, now = [n for n in due if n.notice not in self.unacknowledged], time.monotonic()
+        attended = (notice.notice for notice in due if notice.attended)
+        self._deferred = {n: self._deferred.get(n, now + FIRST_SAY_SECONDS) for n in attended}
+        due = [n for n in due if self._deferred.get(n.notice, now) <= now]
+        self.next_due = min((at for at in self._deferred.values() if at > now), default=None)
+        if now - self._burst_began > _BURST_SECONDS or not self._burst:
+            self._burst, self._burst_began = {}, now
         for sort in (*_APART, None):
             new = [n for n in due if sort == (n.kind if n.kind in _APART else None)]
             if not self._show(new, {} if sort else self._burst, glance.details):

@@ -55,11 +55,14 @@ class Tray:
             unshown = self._teller.tell(glance)
             self._acknowledge()
         self._desk.draw(view_of(glance, unshown, self._complaint))
-        if self._tell_if_down(glance):
-            return DOWN_SECONDS
-        # Timers stand still while the machine sleeps, so none is long.
-        unsettled = unshown or glance.quiet_until or self._teller.unacknowledged
-        return _AGAIN_SECONDS if unsettled else None
+        waits: list[float] = [DOWN_SECONDS] * (self._tell_if_down(glance) or glance.there)
+        if glance.running and (unshown or self._teller.unacknowledged):
+            waits.append(_AGAIN_SECONDS)
+        if glance.running and self._teller.next_due:
+            waits.append(self._teller.next_due - time.monotonic())
+        if glance.quiet_until:
+            waits.append(glance.quiet_until.timestamp() - time.time())
+        return min(waits, default=None)
 
     def _acknowledge(self) -> None:
         if shown := self._teller.unacknowledged:
@@ -80,8 +83,7 @@ class Tray:
             text = f"{one_line(glance.fault)} No reminder or routine runs until it is back."
             note = Note("down", "alert", "Equerry is not running", text, Action("start"), "Start")
             self._told_down = self._desk.notify(note._replace(stays=True))
-        # One that hangs sends no event when it recovers.
-        return not self._told_down or self._home.socket.exists()
+        return not self._told_down
 
     def _attempt(self, action: Action) -> None:
         self._complain(None)

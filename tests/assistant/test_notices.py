@@ -75,6 +75,7 @@ def test_which_endings_are_told(desk):
     desk.job("failed", "At the keyboard.", background=False)
     desk.job("succeeded", " \n")
     desk.job("aborted", CANCELLED)
+    desk.job("failed", "Only a trial.", origin="dry-run:triage")
     desk.job("succeeded", "All tidy.", late=True)
     desk.job("aborted", "Out of steps.", origin="routine:triage")
     desk.remind("Call Kim")
@@ -93,7 +94,7 @@ def test_a_job_has_one_notice_for_each_time_that_it_waits(desk):
         assert desk.take() == []
     desk.journal.jobs.move(job, "waiting_human")
     assert desk.of_state("due")[0].opens == ("review", job)
-    assert desk.take() == [("Approve 6 changes: invoices", "Write a.md\n" * 4 + "and 2 more")]
+    assert desk.take() == [("Review 6 changes: invoices", "Write a.md\n" * 4 + "and 2 more")]
     changes.append(desk.propose(job))
     assert desk.take() == []
 
@@ -101,7 +102,7 @@ def test_a_job_has_one_notice_for_each_time_that_it_waits(desk):
         desk.journal.changes.move(change, "rejected")
     again = desk.propose(job)
     desk.journal.jobs.move(job, "succeeded", "One is left for you.")
-    assert desk.take() == [("Approve 1 change: invoices", "Write a.md")]
+    assert desk.take() == [("Review 1 change: invoices", "Write a.md")]
     desk.journal.changes.supersede(again, CHANGE, None, {})
     assert desk.take() == []
 
@@ -112,12 +113,12 @@ def test_calls_are_told_by_caller_unless_they_are_answered_first(desk):
     desk.propose(holder="goose")
     desk.propose(holder="goose")
     assert [(notice.title, notice.opens) for notice in desk.of_state("due")] == [
-        ("Approve 1 change", ("review", own)),
-        ("Approve 2 changes: goose", ("review",)),
+        ("Review 1 change", ("review", own)),
+        ("Review 2 changes: goose", ("review",)),
     ]
     desk.take()
     desk.propose(holder="goose")
-    assert [title for title, _ in desk.take()] == ["Approve 3 changes: goose"]
+    assert [title for title, _ in desk.take()] == ["Review 3 changes: goose"]
 
 
 def test_a_send_that_a_restart_took_back_is_told_again(desk):
@@ -202,6 +203,14 @@ def test_forgetting_and_muting_leave_nothing_to_show(desk):
     desk.job("succeeded", "Done.")
     desk.job("failed", "Broke.")
     assert desk.take() == [("Failed: Tidy up", "Broke.")]
+
+
+def test_where_nothing_shows_them_only_the_latest_of_a_kind_are_kept(desk, monkeypatch):
+    monkeypatch.setattr(board, "MOST_UNTOLD", 2)
+    desk.remind("Rent")
+    for answer in "abc":
+        desk.job("succeeded", answer)
+    assert [text for _, text in desk.take()] == ["Rent", "b", "c"]
 
 
 def test_outside_text_is_inert_and_bounded(desk):

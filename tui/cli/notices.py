@@ -10,7 +10,7 @@ from launchd.ondemand import connect
 from tui.cli import output
 from tui.trace import Line
 
-_RECENT = 100
+_RECENT = 200
 _STATES = {"due": "new", "held": "held for quiet hours", "delivered": "delivered"}
 
 

@@ -38,7 +38,13 @@ async def acknowledge(daemon: Daemon, request: Request) -> Any:
 @route("GET", "/glance")
 async def glance(daemon: Daemon, request: Request) -> Any:
     notices, wording = daemon.notices.current(), daemon.notices.wording()
-    approvals = ((wording.approval(changes), len(changes)) for changes in wording.waiting.values())
+    # A job's changes are reviewed together, and any other by itself.
+    sets = [
+        each
+        for changes in wording.waiting.values()
+        for each in ([changes] if changes[0].job else ([change] for change in changes))
+    ]
+    approvals = ((wording.approval(changes), len(changes)) for changes in sets)
     quiet, jobs = daemon.notices.quiet_until(), daemon.journal.jobs
     return {
         "paused": daemon.journal.paused,

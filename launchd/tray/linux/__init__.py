@@ -12,7 +12,7 @@ class Freedesktop:
         self._item: StatusItem | None = None
 
     def attach(self, listener: Listener) -> None:
-        self._choose = listener.choose
+        self._listener = listener
         self._notifier = notifier.Notifier(self._bus, listener.choose)
         self._bus.on_arrival(notifier.SERVICE, listener.refresh)
 
@@ -23,7 +23,7 @@ class Freedesktop:
         if self._item:
             self._item.show(view)
         elif self._icon:
-            self._item = StatusItem(self._bus, self._choose, view)
+            self._item = StatusItem(self._bus, self._listener, view)
 
     def notify(self, note: Note) -> bool:
         return self._notifier.notify(note)

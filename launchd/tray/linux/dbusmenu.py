@@ -1,10 +1,10 @@
 """The menu, as com.canonical.dbusmenu: the tray's host draws it from this description."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from launchd.tray.desk import Action, Item
+from launchd.tray.desk import Item, Listener
 from launchd.tray.linux.bus import Bus, Method, Served, Variant
 
 PATH = "/MenuBar"
@@ -22,8 +22,8 @@ _PROPERTIES: dict[str, Variant] = {
 class Menu:
     """An id never comes to mean another line, so a click on a stale menu does what it showed."""
 
-    def __init__(self, bus: Bus, choose: Callable[[Action], None]) -> None:
-        self._bus, self._choose = bus, choose
+    def __init__(self, bus: Bus, listener: Listener) -> None:
+        self._bus, self._listener = bus, listener
         self._ids = count(1)
         # Replaced whole and never edited, as the bus's thread reads them.
         self._layout: tuple[int, dict[int, Item]] = 1, {}
@@ -79,7 +79,10 @@ class Menu:
 
     def _event(self, id: int, kind: str, *_: Any) -> None:
         if kind == "clicked" and (action := self._known.get(id, Item()).action):
-            self._choose(action)
+            self._listener.choose(action)
+        elif kind == "opened":
+            # No event tells that quiet hours have begun, or that the daemon hangs.
+            self._listener.refresh()
 
     def _events(self, events: list[tuple[Any, ...]]) -> tuple[Any, ...]:
         for event in events:

@@ -1,8 +1,6 @@
 """The icon, as a StatusNotifierItem."""
 
-from collections.abc import Callable
-
-from launchd.tray.desk import Action, View
+from launchd.tray.desk import Action, Listener, View
 from launchd.tray.linux import dbusmenu, icons
 from launchd.tray.linux.bus import Bus, Method, Served, Service, Variant
 
@@ -11,9 +9,9 @@ PATH = "/StatusNotifierItem"
 
 
 class StatusItem:
-    def __init__(self, bus: Bus, choose: Callable[[Action], None], view: View) -> None:
+    def __init__(self, bus: Bus, listener: Listener, view: View) -> None:
         self._bus, self._view = bus, view
-        self._menu = dbusmenu.Menu(bus, choose)
+        self._menu = dbusmenu.Menu(bus, listener)
         self._menu.show(view.items)
         ignored = Method(("i", "i"), (), lambda *_: None)
         self._served = Served(
@@ -21,7 +19,7 @@ class StatusItem:
             "org.kde.StatusNotifierItem",
             self._properties,
             {
-                "Activate": Method(("i", "i"), (), lambda *_: choose(Action("open"))),
+                "Activate": Method(("i", "i"), (), lambda *_: listener.choose(Action("open"))),
                 "SecondaryActivate": ignored,
                 "ContextMenu": ignored,
                 "Scroll": ignored._replace(takes=("i", "s")),
