@@ -3,14 +3,24 @@
 import json
 import subprocess
 from contextlib import contextmanager
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
+import psutil
 import pytest
+from jeepney import new_method_call
 
-from tests.support.desktop import Session, started
-from tests.support.owner import Owner
-from tests.support.scripted import Scripted
+from assistant.client import Client, NotRunning
+from launchd import ondemand
+from tests.support.desktop import Host, Session, started
+from tests.support.owner import Owner, eventually
+from tests.support.scripted import Reply, Scripted, call
+from tests.support.terminal import Terminal
 
-WHITE = bytes(value == 255 for value in range(256))
+
+def without_colour(icon):
+    """Its outline, and where it is white."""
+    return icon[::4], tuple(icon[n + 1 : n + 4] == b"\xff" * 3 for n in range(0, len(icon), 4))
 
 
 class Desktop:
@@ -126,16 +136,7 @@ def test_every_line_of_the_menu(desktop):
         ondemand.connect(owner.env)
         host.shows("Idle")
 
-        # Without its colour, each icon still differs from the others.
-        assert (
-            len(
-                {
-                    (icon[::4], bytes(map(min, *(icon[n::4] for n in (1, 2, 3)))).translate(WHITE))
-                    for icon in icons.values()
-                }
-            )
-            == 6
-        )
+        assert len(set(map(without_colour, icons.values()))) == 6
         assert psutil.Process(tray.pid).memory_full_info().pss < 30e6
         host.click("Quit the tray")
         assert tray.wait(60) == 0

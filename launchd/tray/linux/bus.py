@@ -58,9 +58,9 @@ class Unanswered(Exception):
 class Bus:
     """Handlers run in the thread of `run`, which also brings the replies: they must not `call`."""
 
-    def __init__(self, address: str | None = None) -> None:
+    def __init__(self) -> None:
         usual = f"unix:path={os.environ.get('XDG_RUNTIME_DIR') or f'/run/user/{os.getuid()}'}/bus"
-        address = address or os.environ.get("DBUS_SESSION_BUS_ADDRESS") or usual
+        address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or usual
         try:
             self._connection = open_dbus_connection(address, auth_timeout=_REPLY_SECONDS)
         except (OSError, RuntimeError, ValueError):
@@ -70,7 +70,7 @@ class Bus:
                 "desktop session. `equerry notices` works without one.",
             ) from None
         self.name: str = self._connection.unique_name
-        self._sending = threading.Lock()
+        self._sending = threading.RLock()
         self._awaited: dict[int, SimpleQueue[Any]] = {}
         self._served: dict[str, Served] = {}
         self._heard: list[tuple[str, str, Callable[..., object]]] = []
@@ -84,7 +84,9 @@ class Bus:
                 return
             fields, kind = message.header.fields, message.header.message_type
             if kind is MessageType.method_call:
-                self._answer(message)
+                # Held, so that a click on Quit has its reply before `close`.
+                with self._sending:
+                    self._answer(message)
             elif kind is MessageType.signal:
                 named = fields[HeaderFields.interface], fields[HeaderFields.member]
                 for handler in (each[2] for each in self._heard if each[:2] == named):
@@ -94,7 +96,7 @@ class Bus:
                 reply.put(message)
 
     def close(self) -> None:
-        with suppress(OSError):
+        with self._sending, suppress(OSError):
             self._connection.sock.shutdown(socket.SHUT_RDWR)
 
     def call(self, to: Service, member: str, signature: str = "", *body: Any) -> tuple[Any, ...]:
