@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,6 +19,8 @@ class Reply:
     tokens: tuple = (100, 10)
     extra: dict = field(default_factory=dict)
     usage: dict = field(default_factory=dict)
+    # In place of `text`, for the OpenAI format: each is sent as soon as it is yielded.
+    pieces: Iterable = ()
 
     def raw_calls(self):
         return [(tool, a if isinstance(a, str) else json.dumps(a)) for tool, a in self.calls]
@@ -35,7 +38,7 @@ def openai_stream(reply):
     def chunk(delta, finish=None):
         return {"id": "1", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
-    for piece in halves(reply.text):
+    for piece in reply.pieces or halves(reply.text):
         yield chunk({"role": "assistant", "content": piece})
     for index, (tool, arguments) in enumerate(reply.raw_calls()):
         head = {"index": index, "id": f"same{index}", "function": {"name": tool, "arguments": ""}}

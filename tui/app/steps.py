@@ -11,7 +11,6 @@ from capabilities.text import count, one_line
 from tui import trace
 from tui.trace import Line, Tone
 
-_CHARACTERS, _ITEMS, _DEPTH = 600, 8, 6
 _OUTPUT_LINES = 4
 
 Event = dict[str, Any]
@@ -34,20 +33,6 @@ class Step:
 
     def details(self) -> list[Line]:
         return list(_spelled(self.facts | {"at": self.at}))
-
-
-def pruned(value: Any, depth: int = 0) -> Any:
-    """Enough of a value to see what it was. `equerry show` has the whole."""
-    if isinstance(value, str) and len(value) > _CHARACTERS:
-        return f"{value[:_CHARACTERS]}… ({len(value):,} characters)"
-    if isinstance(value, dict | list) and depth > _DEPTH:
-        return "…"
-    if isinstance(value, dict):
-        return {key: pruned(each, depth + 1) for key, each in list(value.items())[: _ITEMS * 4]}
-    if isinstance(value, list):
-        more = [f"… and {len(value) - _ITEMS:,} more"] * (len(value) > _ITEMS)
-        return [pruned(each, depth + 1) for each in value[:_ITEMS]] + more
-    return value
 
 
 def _spelled(value: Any, label: str = "", indent: str = "") -> Iterator[Line]:
@@ -99,14 +84,14 @@ class Steps:
         self.rows[:0] = earlier.rows
 
     def add(self, event: Event) -> bool:
-        """False if there is nothing to show of it."""
+        """Takes a pruned event. False if there is nothing to show of it."""
         match event["type"]:
             case "job_created":
                 self.name(event)
                 self._job = event["job"]
                 facts = {key: event.get(key) for key in ("job", "lane", "model", "persona", "goal")}
                 self._heads[event["job"]] = self._new(
-                    event, self._titles[event["job"]], "strong", pruned(facts)
+                    event, self._titles[event["job"]], "strong", facts
                 )
             case "job_status" if event["status"] in ENDED:
                 self._ended(event)
@@ -148,7 +133,7 @@ class Steps:
         # Of a job whose start is not here, the sums would be too low.
         if self._heads.pop(job, None) and tokens:
             said += f", {count(tokens, 'token')}" + f", ${cost:.4f}" * bool(cost)
-        facts = pruned({"answer": event["answer"], "receipt": event.get("receipt")})
+        facts = {"answer": event["answer"], "receipt": event.get("receipt")}
         self._new(event, said, "quiet" if good else "bad", facts)
         for key in [key for key in self._calls if key[0] == job]:
             for step in self._calls.pop(key):
@@ -168,13 +153,13 @@ class Steps:
             "calls": [call["tool"] for call in event["calls"]],
             "said": event["text"],
         }
-        said = f"· {event['model']} " + (counts if used else "(by code)")
+        said = f"· {event['model']} " + (count(used, "token") if used else "(by code)")
         said += f", ${event['cost']:.4f}" * bool(event["cost"])
-        self._new(event, said, "quiet", pruned(facts)).figure = _seconds(event["seconds"])
+        self._new(event, said, "quiet", facts).figure = _seconds(event["seconds"])
 
     def _called(self, event: Event) -> None:
         holder = event.get("caller", {}).get("holder", "assistant")
-        arguments, client = pruned(event["arguments"]), None if holder == "assistant" else holder
+        arguments, client = event["arguments"], None if holder == "assistant" else holder
         given = " ".join(
             v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
             for v in arguments.values()
@@ -204,7 +189,7 @@ class Steps:
             step.said, step.tone = f"!{step.said[1:]}", "bad"
             step.below = [Line(one_line(error["message"], 300), "bad")]
         else:
-            step.facts["result"] = pruned(event.get("result"))
+            step.facts["result"] = event.get("result")
         return True
 
     def _printed(self, event: Event) -> bool:
@@ -223,7 +208,7 @@ class Steps:
             if call := self._call_of(event):
                 call.figure, call.below = "", []
                 call.facts["result"] = f"the change {id}"
-            facts = {"change": id, "what": pruned(event["summary"])}
+            facts = {"change": id, "what": event["summary"]}
             self._changes[id] = self._new(event, f"? {event['summary']}", "heed", facts)
             self._changes[id].figure = "waits"
             return
@@ -233,5 +218,5 @@ class Steps:
         if event["status"] not in ("proposed", "approved", "started"):
             mark, step.tone = trace.outcome_line(event)
             step.said = mark[0] + step.said[1:]
-            step.facts["outcome"] = pruned(event["outcome"])
+            step.facts["outcome"] = event["outcome"]
             del self._changes[id]

@@ -14,6 +14,7 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
 
+from capabilities.pruning import pruned
 from tui.app.lines import cell, text
 from tui.app.steps import Event, Step, Steps
 from tui.trace import Line
@@ -75,13 +76,15 @@ class Trace(ScrollView, can_focus=True):
             )
 
     def show(self, event: Event) -> None:
-        if self._steps.add(event) and not self._due:
+        if self._steps.add(pruned(event)) and not self._due:
             # A burst of events is laid out once.
             self._due = True
             self.set_timer(0.05, self._arrange_lines)
 
     def on_resize(self) -> None:
         self._arrange_lines()
+        if self.has_focus and not self._following:
+            self._reveal()
 
     def _arrange_lines(self) -> None:
         rows, self._due = self._steps.rows, False
@@ -135,9 +138,13 @@ class Trace(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self._following = new_value >= self.max_scroll_y
+        self._following = self._at_end()
         if self.earlier and old_value > new_value == 0:
             self.post_message(self.AtTop())
+
+    def _at_end(self) -> bool:
+        reading = self.has_focus and self._cursor and self._cursor is not self._steps.rows[-1]
+        return self.scroll_y >= self.max_scroll_y and not reading
 
     def on_focus(self) -> None:
         if self._lines and (self._following or self._cursor is None):
@@ -146,6 +153,7 @@ class Trace(ScrollView, can_focus=True):
         self.refresh()
 
     def on_blur(self) -> None:
+        self._following = self._at_end()
         self.refresh()
 
     def on_click(self, event: events.Click) -> None:
@@ -176,7 +184,7 @@ class Trace(ScrollView, can_focus=True):
         self.scroll_to_region(
             Region(0, own[0], 1, height), animate=False, immediate=True, force=True
         )
-        self._following = self.scroll_y >= self.max_scroll_y
+        self._following = self._at_end()
         self.refresh()
 
 

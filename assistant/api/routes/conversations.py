@@ -12,6 +12,7 @@ from assistant.config import LaneName
 from assistant.daemon import Daemon
 from assistant.journal import Journal
 from assistant.journal.events import Event
+from capabilities.pruning import pruned
 from capabilities.records import Record
 
 _REQUESTS = 200
@@ -101,7 +102,7 @@ async def trace(daemon: Daemon, request: Request) -> Any:
         "jobs": [
             e.to_json() for job in begun if job for e in journal.events.read(job=job, limit=1)
         ],
-        "events": [event.to_json() for event in events],
+        "events": [pruned(event.to_json()) for event in events],
     }
 
 
