@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import TypeAdapter
 
 import mcp_servers
-from assistant.supervisor.process import Died, Response, ServerProcess
+from assistant.supervisor.forking import Template
+from assistant.supervisor.process import Died, Response, ServerProcess, child_environment
 from capabilities import wire
 from capabilities.grants import Caller
 
@@ -36,7 +37,10 @@ class Supervisor:
         self._cache = cache
         self.data = cache.parent
         self._tools: dict[str, list[wire.ToolSpec]] = {}
-        self.processes = {name: ServerProcess(name, partial(setup, name)) for name in SERVERS}
+        self._template = Template(child_environment())
+        self.processes = {
+            name: ServerProcess(name, partial(setup, name), self._template) for name in SERVERS
+        }
         # Servers over the daemon's own state. A third-party server of the same name comes first.
         self.inside: dict[str, MemoryServer] = {}
 
@@ -97,6 +101,9 @@ class Supervisor:
             *(process.stop() for process in self.processes.values()),
             *(server.stop() for server in self.inside.values()),
         )
+        # One may have been needed again meanwhile.
+        if not any(process.is_kept for process in self.processes.values()):
+            await self._template.stop()
 
 
 async def _twice(request: Callable[[], Awaitable[T]]) -> T:

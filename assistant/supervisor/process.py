@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from assistant.supervisor.forking import Template
 from capabilities import wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
@@ -110,11 +111,14 @@ async def exchange(
 
 
 class ServerProcess:
-    def __init__(self, name: str, setup: Callable[[], Awaitable[wire.Setup]]) -> None:
+    def __init__(
+        self, name: str, setup: Callable[[], Awaitable[wire.Setup]], template: Template
+    ) -> None:
+        self._template = template
         self.name = name
         self._setup = setup
         self._keeper: asyncio.Task[None] | None = None
-        self._process: asyncio.subprocess.Process | None = None
+        self._process: lifeline.Child | None = None
         self._client: Client | None = None
         self._up = asyncio.Event()
         self._configured: wire.Setup | None = None
@@ -123,6 +127,10 @@ class ServerProcess:
     @property
     def pid(self) -> int | None:
         return self._process.pid if self._process and self._process.returncode is None else None
+
+    @property
+    def is_kept(self) -> bool:
+        return bool(self._keeper and not self._keeper.done())
 
     @property
     def given_up(self) -> bool:
@@ -230,12 +238,16 @@ class ServerProcess:
 
     async def _live(self) -> float:
         """Run the process until it ends, and say for how many seconds it served."""
-        self._process = process = await lifeline.spawn(
-            f"mcp_servers.{self.name}", env=child_environment(*_NEEDED.get(self.name, ()))
+        # The SDK takes a second to import, which passes while the child does the same.
+        importing = asyncio.get_running_loop().run_in_executor(
+            None, importlib.import_module, "mcp_servers.kit.transport"
         )
+        async with asyncio.timeout(START_SECONDS):
+            self._process = process = await self._template.start(
+                f"mcp_servers.{self.name}", child_environment(*_NEEDED.get(self.name, ()))
+            )
         try:
-            # The SDK takes a second to import, which passes while the child does the same.
-            await asyncio.to_thread(importlib.import_module, "mcp_servers.kit.transport")
+            await importing
             from mcp import Client
 
             from mcp_servers.kit.transport import over_pipes

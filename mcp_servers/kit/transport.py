@@ -13,6 +13,8 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
+from mcp_servers.kit.lifeline import Child
+
 
 def _message(line: bytes, *, mend: bool) -> types.JSONRPCMessage:
     try:
@@ -37,7 +39,7 @@ def _refusal(line: bytes) -> bytes:
     return json.dumps({"jsonrpc": "2.0", "id": id, "error": error}).encode() + b"\n"
 
 
-def over_pipes(process: asyncio.subprocess.Process) -> AbstractAsyncContextManager[Any]:
+def over_pipes(process: Child) -> AbstractAsyncContextManager[Any]:
     assert process.stdout
     assert process.stdin
     return over_lines(process.stdout, process.stdin)

@@ -30,7 +30,8 @@ def test_kill_while_an_approval_waits(owner, model, post, diary):
     job = owner.ask("Write to Kim")["job"]
     before = owner.json("approvals")
 
-    assert len(owner.kill_daemon()) == 3
+    # Three servers, and the process that they were forked from.
+    assert len(owner.kill_daemon()) == 4
     assert owner.json("daemon", "status")["running"] is False
     assert owner.json("approvals") == before
     assert post.received == []
@@ -121,13 +122,15 @@ def test_a_mail_whose_confirmation_is_lost_is_unknown_and_never_sent_again(owner
     assert len(post.received) == 1
 
 
-@pytest.mark.parametrize("victim", ["daemon", "server"])
+@pytest.mark.parametrize("victim", ["daemon", "server", "template"])
 def test_kill_in_the_middle_of_a_send(victim, owner, post):
     post.add_to(owner)
     change, server = owner.propose("mail_send", **MAIL), owner.server("mail")
 
+    victims = {"server": server, "template": server.parent(), "daemon": server.parent().parent()}
+
     def kill(_):
-        (server if victim == "server" else server.parent()).kill()
+        victims[victim].kill()
         # A server outlives its daemon for a moment, and would hear the confirmation.
         eventually(lambda: gone(server))
 
@@ -145,7 +148,7 @@ def test_kill_while_a_command_runs(owner):
     approving = in_background(lambda: owner.approve(change))
     eventually((work / "log").exists)
     assert "not known yet" in owner.change(change)["outcome"]
-    assert len(owner.kill_daemon()) > 3
+    assert len(owner.kill_daemon()) > 4
     approving.join()
     eventually(lambda: owner.change(change)["status"] == "unknown")
     assert (work / "log").read_text() == "ran\n"
@@ -157,7 +160,7 @@ def test_kill_while_a_command_is_rehearsed(owner):
     command = "echo ran >> log; setsid sleep 300 & sleep 300"
     calling = in_background(lambda: owner.call("shell_run", command=command))
     eventually(lambda: list(owner.home.data.glob("servers/shell/stage/*/*/log")))
-    assert len(owner.kill_daemon()) > 3
+    assert len(owner.kill_daemon()) > 4
     calling.join()
     assert owner.read("shell_run", command="ls")["output"] == ""
     assert not list(work.iterdir()) + list(owner.home.data.glob("servers/shell/stage/*/*/log"))

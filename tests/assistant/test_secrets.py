@@ -161,7 +161,7 @@ def test_no_secret_reaches_the_journal_the_log_a_process_or_the_model(owner, mod
     assert f"with {SECRET}, AUTH PLAIN AHNhbQB{SECRET}" in owner.approve(mail)["outcome"]
 
     daemon = psutil.Process(owner.api.get("status")["pid"])
-    running = [(p.cmdline(), p.environ()) for p in (daemon, *daemon.children())]
+    running = [(p.cmdline(), p.environ()) for p in (daemon, *daemon.children(recursive=True))]
     everything = stored(owner) + json.dumps([running, model.requests, streamed]).encode()
     assert [secret for secret in secrets if secret.encode() in everything] == []
     assert owner.api.get("audit")["ok"]

@@ -50,6 +50,8 @@ def cpu(daemon):
 
 def name(process):
     line = process.cmdline()
+    if process.name().startswith("equerry-"):
+        return process.name()
     return line[line.index("-m") + 1] if "-m" in line else f"{process.name()} {process.pid}"
 
 
@@ -66,7 +68,7 @@ def main(minutes):
         furnish(owner, post, diary)
         daemon = psutil.Process(owner.api.get("status")["pid"])
         # Idling begins once the indexers have done, and have left.
-        eventually(lambda: time.sleep(5) or len(processes(daemon)) == 5, SETTLE_SECONDS)
+        eventually(lambda: time.sleep(5) or len(processes(daemon)) <= 6, SETTLE_SECONDS)
         calls, jobs = len(model.requests), len(owner.api.get("jobs"))
         before, started, sizes = cpu(daemon), time.monotonic(), []
         while time.monotonic() < started + minutes * 60:

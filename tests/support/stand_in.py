@@ -8,6 +8,9 @@ import sys
 
 MODULES = ("assistant", *(f"mcp_servers.{name}" for name in ("files", "mail", "calendar", "shell")))
 
+# With no template, the daemon starts each server by itself, and so through a stand-in.
+if sys.orig_argv[3:] == ["mcp_servers.kit.template"]:
+    os._exit(0)
 if sys.orig_argv[1:3] == ["-P", "-m"] and sys.orig_argv[3] in MODULES:
     import marshal
     import socket
