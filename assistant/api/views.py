@@ -70,6 +70,8 @@ def change_brief(daemon: Daemon, entry: Entry) -> dict[str, Any]:
 def change_whole(daemon: Daemon, entry: Entry) -> dict[str, Any]:
     output = {key: value for receipt in entry.settled for key, value in receipt.output.items()}
     view = {**change_brief(daemon, entry), **preview(daemon, entry.change), "result": output}
+    if entry.status == "superseded":
+        view["replaced_by"] = daemon.journal.changes.successor(entry.id).id
     if entry.status == "proposed":
         items = [item.label for item in items_of(entry.change)]
         wait = timedelta(days=daemon.config.last_good.approval_days)

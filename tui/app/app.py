@@ -48,7 +48,7 @@ class EquerryApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "review", "Review", id="review", tooltip="Open a waiting change"),
         Binding("ctrl+z", "undo", "Undo", id="undo", tooltip="Take back the latest change"),
-        Binding("ctrl+r", "history", "History", False, id="history", tooltip="Every change"),
+        Binding("ctrl+r", "go('history')", "History", False, id="history", tooltip="Every change"),
         Binding("ctrl+f", "go('search')", "Search", False, id="search", priority=True),
         Binding("ctrl+l", "go('chat')", "Back to the prompt", False, id="chat", priority=True),
         Binding(
@@ -259,6 +259,3 @@ class EquerryApp(App[None]):
 
     def action_undo(self) -> None:
         self.attempt(self.approvals.undo_latest())
-
-    def action_history(self) -> None:
-        self.attempt(self.approvals.browse_history())

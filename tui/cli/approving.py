@@ -8,9 +8,11 @@ from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count
 from launchd.ondemand import connect
-from tui import preview
+from tui import preview, waiting_for
 from tui.cli import clients, output, review
 from tui.trace import Line, outcome_line
+
+_HOW = "Answer with `equerry approve CHANGE` or `reject CHANGE`."
 
 
 @click.command()
@@ -20,15 +22,39 @@ def approvals() -> None:
     client = connect()
     waiting = client.get("approvals")
     offers = [line for known in client.get("clients") for line in clients.asking(known)]
-    lines: list[Line | str] = [
+    output.answer(waiting, *offers, *_drawn(waiting), _HOW if waiting else "Nothing waits.")
+
+
+@click.command("review")
+@click.argument("change", metavar="[CHANGE|JOB]", required=False)
+@output.json_option
+def reviewing(change: str | None) -> None:
+    """Open a waiting change, or a job's, on a screen with yes and no. By default, all that wait.
+
+    With no terminal it only shows them.
+    """
+    if output.interactive():
+        from tui.app.alone import ReviewApp
+
+        # The app asks on a screen of its own.
+        Client.ask_passphrase = None
+        app = ReviewApp(connect, change)
+        app.run()
+        output.say(*app.said)
+        return
+    client = connect()
+    subject = waiting_for.subject(client, change)
+    waiting = waiting_for.among(client.get("approvals"), subject)
+    last = [_HOW] if waiting else waiting_for.why_not(subject)
+    output.answer(waiting, *_drawn(waiting), *last)
+
+
+def _drawn(waiting: list[review.Change]) -> list[Line]:
+    return [
         line
         for c in waiting
         for line in (*preview.drawn(c, f"{c['change']}  {c['summary']}"), Line(""))
     ]
-    last = (
-        "Answer with `equerry approve CHANGE` or `reject CHANGE`." if waiting else "Nothing waits."
-    )
-    output.answer(waiting, *offers, *lines, last)
 
 
 @click.command()
@@ -137,4 +163,4 @@ def reject(change: str, reason: str | None) -> None:
     review.conclude(connect().post("changes", change, "reject", reason=reason), "rejected")
 
 
-COMMANDS = (approvals, approve, edit, reject)
+COMMANDS = (approvals, reviewing, approve, edit, reject)

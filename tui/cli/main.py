@@ -33,6 +33,7 @@ GROUPS: Groups = {
     },
     "Approve and undo": {
         "approvals": ("approving", "Show the changes that wait for your answer"),
+        "review": ("approving", "Open what waits on a screen, with yes and no"),
         "approve": ("approving", "Say yes to a change"),
         "reject": ("approving", "Say no to a change"),
         "edit": ("approving", "Alter a waiting change"),

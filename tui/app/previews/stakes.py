@@ -1,0 +1,39 @@
+"""What stays in view beside the answer. Each kind has a mark, so that none rests on colour."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capabilities.text import count
+from tui import preview
+from tui.app.lines import cell, text
+from tui.app.sheet import Row
+from tui.trace import Tone
+
+Change = dict[str, Any]
+
+
+def marked(mark: str, words: str, tone: Tone) -> Row:
+    return Row(cell(words, tone), text(f"{mark} ", tone))
+
+
+def of(*changes: Change) -> list[Row]:
+    """Recipients come first, so that no warning or origin, however long, can displace them."""
+    people = list(dict.fromkeys(who for change in changes for who in change["recipients"]))
+    many = f" {len(people):,} people" * (len(people) > 3)
+    rows = [marked("→", f"Goes to{many}: {', '.join(people)}", "strong")] * bool(people)
+    for change in changes:
+        rows += (marked("▲", f"Warning: {warning}", "heed") for warning in change["warnings"])
+    for asker in dict.fromkeys(filter(None, map(preview.asker, changes))):
+        rows.append(marked("•", f"Asked for by: {asker}", "strong"))
+    origins = [origin for change in changes for origin in change["origins"]]
+    return rows + [marked("•", line.text, "quiet") for line in preview.origins(origins)]
+
+
+def reversal(changes: Sequence[Change]) -> Row:
+    lasting = [change for change in changes if not change["undoable"]]
+    if not lasting:
+        return marked("↩", "Can be undone.", "quiet")
+    words = preview.reversal(lasting[0]).text
+    if changes[1:]:
+        words = f"{count(len(lasting), 'change')} cannot be undone.{words.partition('.')[2]}"
+    return marked("✗", words, "heed")
