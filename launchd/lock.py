@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from assistant.client import Condition, Home
 from capabilities.errors import EquerryError
@@ -12,9 +13,10 @@ from capabilities.errors import EquerryError
 STOP_SECONDS = 20
 
 
-def held(home: Home) -> bool:
+def held(home: Home, path: Path | None = None) -> bool:
+    """With a `path`, it asks after that lock in place of the daemon's."""
     try:
-        with open(home.lock) as lock:
+        with open(path or home.lock) as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
@@ -23,10 +25,10 @@ def held(home: Home) -> bool:
     return False
 
 
-def holder(home: Home) -> int | None:
+def holder(home: Home, path: Path | None = None) -> int | None:
     """The daemon's pid. For a moment after it starts, that is not known."""
     with suppress(OSError, ValueError):
-        return int(home.lock.read_text()) if held(home) else None
+        return int((path or home.lock).read_text()) if held(home, path) else None
     return None
 
 

@@ -15,8 +15,10 @@ from assistant.health.port import Port
 from assistant.health.tally import Tally
 from assistant.journal.alerts import Alert
 from assistant.journal.events import Event
+from assistant.notices import OVERDUE_ALERT
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED
+from capabilities.text import count
 
 if TYPE_CHECKING:
     from assistant.daemon import Daemon
@@ -93,6 +95,12 @@ class Health:
         for name, message in self.hindrances().items():
             if name in ("disk", "upkeep"):
                 yield Alert(key=name, kind=name, message=message)
+        if overdue := self._daemon.notices.overdue():
+            message = (
+                f"Nothing has shown you {count(len(overdue), 'notice')}. Start `equerry tray`, or "
+                "run `equerry notices --ack`."
+            )
+            yield Alert(key=OVERDUE_ALERT, kind="notices", message=message)
         for name, message in self._refused.items():
             yield Alert(key=f"config:{name}", kind="config", message=message)
 
@@ -104,7 +112,8 @@ class Health:
                 self._traces.hear(event)
         except Exception:
             log.exception("a %s event was not counted", event.type)
-        if event.type == "job_status" and event.body["status"] in ENDED:
+        all_shown = event.type == "notices" and not event.body["due"]
+        if all_shown or (event.type == "job_status" and event.body["status"] in ENDED):
             self._due.set()
 
     async def _open(self) -> None:

@@ -116,7 +116,7 @@ class Notices:
     def overdue(self) -> list[Notice]:
         """Those that nothing has shown for too long, outside quiet hours. It reads no table.
 
-        Alerts are left out, or the alert about overdue notices would keep itself going.
+        Alerts are left out, as the status has them already.
         """
         old, settled = datetime.now(UTC) - OVERDUE, time.monotonic() - GRACE_SECONDS
         if not self._due_since:

@@ -8,6 +8,9 @@ from assistant.journal.events import Event
 from assistant.journal.notices import Waiting
 from capabilities.jobs import CANCELLED, ENDED
 
+# The key of the alert that notices are overdue. Whatever could tell of it tells of them instead.
+OVERDUE_ALERT = "notices"
+
 TYPES = (
     "change_proposed",
     "change_status",
@@ -31,7 +34,7 @@ def derive(journal: Journal, events: list[Event]) -> None:
                 _ending(journal, event, waiting)
             case "job_waits":
                 _wait(journal, event)
-            case "alert":
+            case "alert" if event.body["key"] != OVERDUE_ALERT:
                 _renew(journal, event, "alert", event.body["key"])
             case "alert_cleared":
                 journal.notices.close(journal.notices.open_about("alert", event.body["key"]))
@@ -52,12 +55,13 @@ def _approval(journal: Journal, event: Event, oldest: Waiting) -> None:
 
 def _ending(journal: Journal, event: Event, under_review: Container[str]) -> None:
     job = journal.jobs.get(event.job or "")
-    if (job.origin or "").startswith("dry-run:"):
+    started_by = (job.origin or "").partition(":")[0]
+    if started_by == "dry-run":
         return
-    if job.status != "succeeded":
+    if job.status != "succeeded" or started_by == "routine-notice":
         if (job.background or job.origin) and job.answer != CANCELLED:
             journal.notices.add(event, "failed", job.id)
-    elif (job.origin or "").startswith("reminder:"):
+    elif started_by == "reminder":
         journal.notices.add(event, "reminder", job.id)
     elif job.background and (job.answer or "").strip() and job.id not in under_review:
         journal.notices.add(event, "finished", job.id)

@@ -53,7 +53,7 @@ class Wording:
         return None if job.forgotten else self._job(entry, job)
 
     def approval(self, changes: Sequence[Waiting]) -> Words:
-        first, ready, attended = changes[0], True, changes[0].holder == ASSISTANT
+        first, ready, attended = changes[0], True, False
         who = "" if first.holder == ASSISTANT else first.holder
         if first.job:
             job = self._journal.jobs.get(first.job)
@@ -78,6 +78,12 @@ class Wording:
                 return words("")._replace(title=self._reminder(job))
             case "finished":
                 return words("Finished")
+            case "failed" if job.status == "succeeded":
+                # It is a warning about a routine, and was no work of its own.
+                name = (job.origin or "").partition(":")[2]
+                return words("", ("routine", "show", name))._replace(
+                    title=one_line(job.goal, _TITLE)
+                )
             case "failed":
                 # What fails every minute takes up one place on the screen.
                 return words("Failed")._replace(key=f"failed:{job.origin or job.id}")

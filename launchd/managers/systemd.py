@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capabilities.errors import EquerryError
 from launchd.managers.base import STOP_SECONDS, Manager
+from launchd.tray import instance
 
 # For a program whose path cannot come first in a line.
 _BY_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
@@ -137,7 +138,7 @@ class Systemd(Manager):
             )
 
     def stop_tray(self) -> None:
-        """The desktop started it, and its menu can quit it."""
+        instance.stop(self._home)
 
     def advice(self) -> list[str]:
         with suppress(EquerryError, KeyError, OSError):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from assistant.client import Home
+from launchd.lock import holder
 
 _PATIENCE_SECONDS = 5
 
@@ -29,12 +30,7 @@ def claim(home: Home) -> bool:
 
 def pid(home: Home) -> int | None:
     """That of the tray which is running, if it has written it down."""
-    with suppress(OSError, ValueError), open(_path(home)) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return int(lock.read())
-    return None
+    return holder(home, _path(home))
 
 
 def stop(home: Home) -> bool:

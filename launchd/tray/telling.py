@@ -13,8 +13,8 @@ PILE = 3
 # For this long, further results and alerts count towards the same pile.
 _BURST_SECONDS = 60
 _LINES = 8
-# An open app shows its own approvals, and has this long to say so.
-FIRST_SAY_SECONDS = 2
+# An owner who is at the app or the prompt has this long to answer there undisturbed.
+FIRST_SAY_SECONDS = 5
 
 _NOUNS = {
     "approval": "approval",

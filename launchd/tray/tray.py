@@ -103,7 +103,7 @@ class Tray:
             case "open":
                 terminal.open_on(self._home, action.arguments)
             case "start":
-                ondemand.connect()
+                ondemand.connect(prompt=True)
             case "quit":
                 self._desk.quit()
             case "pause" | "resume":

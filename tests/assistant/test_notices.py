@@ -1,5 +1,6 @@
 """Notices, from a real journal with no daemon around it."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ import pytest
 import time_machine
 
 from assistant.config import ConfigFile
+from assistant.daemon import Daemon
 from assistant.jobs import waiting
 from assistant.journal import Journal
 from assistant.notices import Notices, board
@@ -79,10 +81,13 @@ def test_which_endings_are_told(desk):
     desk.job("succeeded", "All tidy.", late=True)
     desk.job("aborted", "Out of steps.", origin="routine:triage")
     desk.remind("Call Kim")
+    desk.job("succeeded", "It is broken.", "About brief", origin="routine-notice:brief")
+    assert desk.of_state("due")[-1].opens == ("routine", "show", "brief")
     assert desk.take() == [
         ("Finished (late): Tidy up", "All tidy."),
         ("Failed: triage", "Out of steps."),
         ("Reminder", "Call Kim"),
+        ("About brief", "It is broken."),
     ]
     assert desk.notices.current() == []
 
@@ -138,7 +143,7 @@ def test_questions_silent_models_alerts_and_clients(desk):
     asking, stalled = desk.job("running"), desk.job("running")
     wait(asking, "question", "Which Kim?")
     wait(stalled, "model", "Ollama is down.")
-    for key in ("spend", "backlog"):
+    for key in ("spend", "backlog", "notices"):
         desk.journal.events.record("alert", {"key": key, "kind": key, "message": f"{key}!"})
     desk.journal.events.record("alert_cleared", {"key": "backlog"})
     desk.vault.clients["goose"] = OutsideClient(asked=("mail",), unanswered=("mail",))
@@ -192,6 +197,35 @@ def test_quiet_hours_hold_all_but_reminders_and_nothing_held_is_overdue(desk, mo
         assert [notice.text for notice in desk.notices.overdue()] == ["Done.", "Bins"]
         assert desk.take()[1] == ("Reminder from Fri 8 Jan, 23:00", "Bins")
         assert desk.notices.overdue() == []
+
+
+def test_a_reminder_that_nothing_shows_is_an_alert_until_something_does(owner, monkeypatch):
+    monkeypatch.setenv("EQUERRY_PASSPHRASE_FILE", owner.env["EQUERRY_PASSPHRASE_FILE"])
+    monkeypatch.setattr(board, "GRACE_SECONDS", 0)
+
+    async def alerts(daemon):
+        await daemon.health.look()
+        return [alert.kind for alert in daemon.journal.alerts.standing]
+
+    async def unattended(clock):
+        daemon, heard = Daemon(owner.home), asyncio.Queue()
+        daemon.start()
+        await asyncio.sleep(0)
+        job = daemon.journal.jobs.add("Pills", "mechanic", "", None, origin="reminder:r1")
+        daemon.journal.jobs.move(job.id, "succeeded", "Pills")
+        daemon.journal.events.listeners.append(heard.put_nowait)
+        assert (await heard.get()).to_json() == {"type": "notices", "due": 1}
+        assert await alerts(daemon) == []
+        clock.shift(board.OVERDUE)
+        assert await alerts(daemon) == ["notices"]
+        (only,) = daemon.notices.current()
+        daemon.notices.acknowledge([only.notice], "app")
+        assert await alerts(daemon) == []
+        await daemon.stop()
+        daemon.journal.close()
+
+    with time_machine.travel(NIGHT) as clock:
+        asyncio.run(unattended(clock))
 
 
 def test_forgetting_and_muting_leave_nothing_to_show(desk):

@@ -14,7 +14,7 @@ from jeepney.wrappers import unwrap_msg
 from tests.support.owner import eventually
 from tests.support.servers import program
 
-_BUS = """<busconfig><type>session</type><listen>unix:path={}</listen><policy context="default">
+BUS = """<busconfig><type>session</type><listen>unix:path={}</listen><policy context="default">
 <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
 _NOTIFICATIONS = "org.freedesktop.Notifications"
 _DUNST = DBusAddress("/org/freedesktop/Notifications", _NOTIFICATIONS, "org.dunstproject.cmd0")
@@ -39,7 +39,7 @@ class Session(ExitStack):
         super().__init__()
         self.folder, self.address = folder, f"unix:path={folder / 'bus'}"
         self.env = {"DBUS_SESSION_BUS_ADDRESS": self.address, "WAYLAND_DISPLAY": "", "DISPLAY": ""}
-        (folder / "bus.conf").write_text(_BUS.format(folder / "bus"))
+        (folder / "bus.conf").write_text(BUS.format(folder / "bus"))
         line = [program("dbus-daemon"), "--nofork", "--print-address"]
         line.append(f"--config-file={folder / 'bus.conf'}")
         self.bus = self.enter_context(started(line, os.environ, stdout=subprocess.PIPE))

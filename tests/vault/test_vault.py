@@ -14,6 +14,7 @@ from keyring.errors import KeyringLocked
 
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant
+from tests.support.desktop import BUS
 from tests.support.owner import eventually
 from tests.support.servers import program
 from vault import Vault, keys, waiting
@@ -130,10 +131,6 @@ def test_any_damage_is_noticed(damage, tmp_path, passphrase):
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(EquerryError, match="is damaged"):
         Vault.open(file, passphrase)
-
-
-BUS = """<busconfig><type>session</type><listen>unix:path={}</listen><policy context="default">
-<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
 
 
 @contextmanager
