@@ -16,6 +16,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from assistant.api.routes import GUARDED, ROUTES, Handler
+from assistant.backup import swapping
+from assistant.backup.settling import settle
 from assistant.client import Home
 from assistant.daemon import Daemon
 from assistant.listening import http_server, private_socket
@@ -41,6 +43,7 @@ _STATUS = {
 
 
 async def serve(home: Home, on_ready: Callable[[], None], fetch_key: Fetch | None = None) -> None:
+    swapping.finish(home)
     with room.explained(home.data):
         daemon = Daemon(home, fetch_key)
     daemon.journal.events.listeners.append(note)
@@ -52,6 +55,7 @@ async def serve(home: Home, on_ready: Callable[[], None], fetch_key: Fetch | Non
         asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
     listener = private_socket(home, home.socket)
     with room.explained(home.data):
+        settle(daemon)
         daemon.start()
     await daemon.doors.open()
     serving = asyncio.create_task(server.serve([listener]))

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from assistant.journal.alerts import Alerts
@@ -12,7 +13,7 @@ from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
 from assistant.journal.conversations import Conversations
-from assistant.journal.events import Events
+from assistant.journal.events import Event, Events
 from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
@@ -67,6 +68,11 @@ class Journal:
         """The time of the last job from before requests to remote models were recorded."""
         (time,) = self._db.execute("SELECT until FROM unrecorded").fetchone()
         return str(time) if time else None
+
+    @cached_property
+    def restores(self) -> list[Event]:
+        """The `restored` events. One is recorded only as the daemon starts, before this is read."""
+        return self.events.of_type("restored")
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:

@@ -177,6 +177,10 @@ class Events:
         clause = "type IN (SELECT value FROM json_each(:types)) AND body IS NOT NULL"
         return self._where(clause, types=json.dumps(list(types)), after=after, limit=limit)
 
+    def of_type(self, type: str) -> list[Event]:
+        """It goes through all events, so it is for a rare question."""
+        return self._where("type = :type", type=type, after=0, limit=-1)
+
     def steps(self, job: str, thread: str | None) -> tuple[list[Any], dict[str, Any]]:
         """The turns of a job or sub-job, and the results by their calls. What code read or asked
         on the side, which may be thousands of items, is left out."""

@@ -76,6 +76,8 @@ GROUPS: Groups = {
     "Keep it running": {
         "service": ("service", "Keep it running from login on"),
         "logs": ("service", "Show the daemon's log"),
+        "backup": ("backup", "Write everything to one encrypted file"),
+        "restore": ("backup", "Bring a backup back, here or on a new machine"),
         "daemon": ("daemon", "Start, stop or ask after the background process"),
         "tray": ("tray", "Show the tray or menu-bar item, and notifications"),
         "notices": ("notices", "List what you have not been told yet"),
