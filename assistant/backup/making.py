@@ -31,7 +31,7 @@ from assistant.client import Home
 from assistant.journal import Journal
 from assistant.passphrase import SHORTEST
 from capabilities.errors import EquerryError
-from mcp_servers.kit import disk, room
+from mcp_servers.kit import room
 from vault import Vault
 
 # A change that takes longer is in the backup as begun.
@@ -183,7 +183,7 @@ def _drafted(path: Path) -> Iterator[Any]:
         with open(descriptor, "wb") as file:
             yield file
             file.flush()
-            disk.flush(descriptor)
+            os.fsync(descriptor)
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -5,7 +5,6 @@ whatever was about to happen then is called off, and nothing changes without a n
 """
 
 import os
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from assistant.backup.contents import Arrival
@@ -25,7 +24,7 @@ def settle(daemon: "Daemon") -> None:
     if not (note := daemon.home.data / ARRIVAL).exists():
         return
     arrival, journal = Arrival.model_validate_json(note.read_bytes()), daemon.journal
-    changes, jobs, now = journal.changes, journal.jobs, datetime.now(UTC)
+    changes, jobs = journal.changes, journal.jobs
     zone = daemon.config.last_good.zone
     standing = [rule.words(zone) for rule in daemon.standing.live]
     # Their daily counts are lost too, and any of them may have been revoked.

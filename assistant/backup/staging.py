@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -57,12 +58,11 @@ def _repoint(config: Path, move: Move) -> None:
     """The text is edited, so that comments stay. A broken file is the daemon's to report."""
     with suppress(FileNotFoundError, ValueError):
         text = config.read_bytes().decode("utf-8-sig")
-        wanted, edited = move.within(tomllib.loads(text)), move.in_text(text)
-        with suppress(ValueError):
-            if tomllib.loads(edited) == wanted:
-                config.write_bytes(edited.encode())
-                return
-        config.write_bytes(tomlkit.dumps(wanted).encode())
+        # TOML would have to escape these.
+        if re.search(r"""["'\\]""", move.old + move.new):
+            config.write_bytes(tomlkit.dumps(move.within(tomllib.loads(text))).encode())
+        else:
+            config.write_bytes(move.in_text(text).encode())
 
 
 @contextmanager

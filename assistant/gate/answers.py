@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from assistant.backup.repointing import repointed
 from assistant.config import ConfigFile
 from assistant.gate.applying import Applier
 from assistant.gate.scopes import Scopes
@@ -141,6 +142,7 @@ class Answers:
                 f"Change {id} cannot be undone: its preview said so. Make a new change to put "
                 "things right.",
             )
+        inverse = repointed(inverse, entry.created, self._journal)
         self._scopes.require(OWNER, inverse)
         return inverse
 

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -73,6 +74,15 @@ class Journal:
     def restores(self) -> list[Event]:
         """The `restored` events. One is recorded only as the daemon starts, before this is read."""
         return self.events.of_type("restored")
+
+    @property
+    def restored(self) -> tuple[datetime, datetime] | None:
+        """When the latest restored backup was made, and when it was restored. What was done in
+        between is in no record here."""
+        for event in self.restores[-1:]:
+            made, time = event.body["made"], event.time or ""
+            return datetime.fromisoformat(made), datetime.fromisoformat(time)
+        return None
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
