@@ -210,6 +210,7 @@ def test_a_reminder_that_nothing_shows_is_an_alert_until_something_does(owner, m
     async def unattended(clock):
         daemon, heard = Daemon(owner.home), asyncio.Queue()
         daemon.start()
+        await daemon.doors.open()
         await asyncio.sleep(0)
         job = daemon.journal.jobs.add("Pills", "mechanic", "", None, origin="reminder:r1")
         daemon.journal.jobs.move(job.id, "succeeded", "Pills")

@@ -21,7 +21,7 @@ def _arc(x: float, y: float, radius: float, start: int, end: int) -> list[Point]
 _DISC: list[Stroke] = [(0.95, [(0, 0)])]
 _TRIANGLE: list[Stroke] = [
     (0.2, [(0, -0.7), (0.78, 0.68), (-0.78, 0.68), (0, -0.7)]),
-    (0.45, [(0, 0.2)]),
+    (0.35, [(0, -0.2), (0.35, 0.45), (-0.35, 0.45), (0, -0.2)]),
 ]
 _HORSESHOE: list[Stroke] = [(0.13, [(0.28, -0.45), *_arc(0, 0.08, 0.42, 0, 180), (-0.28, -0.45)])]
 _DOTS: list[Stroke] = [(0.17, [(x, 0)]) for x in (-0.48, 0, 0.48)]
