@@ -1,6 +1,7 @@
-"""Forks daemons and servers from a process that has done their imports.
+"""Forks daemons, servers and commands from a process that has done their imports.
 
-Imports are nine tenths of a restart. Nothing else is shared: each child runs its module's `main`.
+Imports are nine tenths of a restart. Each child runs its module's `main`, and all else that they
+share is the key of the usual vault.
 """
 
 import fcntl
@@ -19,10 +20,13 @@ import sys
 import tempfile
 import time
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 ROOT = Path(__file__).parents[2]
+PASSPHRASE = "correct horse"
 
 
 @contextmanager
@@ -40,12 +44,15 @@ def running(*under, traps=True):
 def serve(folder, trapped):
     from tests.support.crashes import traps
 
-    for package in ("assistant", "mcp_servers"):
-        for module in pkgutil.walk_packages([str(ROOT / package)], f"{package}."):
+    for package in ("assistant", "mcp_servers", "tui.cli"):
+        for module in pkgutil.walk_packages(
+            [str(ROOT.joinpath(*package.split(".")))], f"{package}."
+        ):
             if not any(word in module.name for word in ("__main__", "worker", "anthropic")):
                 importlib.import_module(module.name)
     for name in ("anyio._backends._asyncio", "httpcore", "openai.resources", "tomlkit"):
         importlib.import_module(name)
+    _derive_once()
     if trapped:
         traps.install(folder)
     gc.freeze()
@@ -65,6 +72,23 @@ def serve(folder, trapped):
                         traceback.print_exc()
                     finally:
                         os._exit(0)
+
+
+def _derive_once():
+    """scrypt would be most of what is left of a start, so new vaults get a salt that it has met."""
+    from vault import keys, store
+
+    salt, scrypt = os.urandom(16), keys.Scrypt
+    derive = cache(lambda secret, **cost: scrypt(**cost).derive(secret))
+    keys.Scrypt = lambda **cost: SimpleNamespace(derive=lambda secret: derive(secret, **cost))
+
+    def urandom(size):
+        return salt if size == 16 and "EQUERRY_PASSPHRASE_FILE" in os.environ else os.urandom(size)
+
+    store.os = SimpleNamespace(**vars(os) | {"urandom": urandom})
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(PASSPHRASE, file=file, flush=True)
+        keys.from_passphrase(Path(file.name), salt)
 
 
 def _become(line):
@@ -87,7 +111,21 @@ def _become(line):
     fcntl.fcntl(line, fcntl.F_SETFL, os.O_ASYNC)
     if "--detach" in sys.argv:
         os.register_at_fork(after_in_child=line.close)
-    runpy.run_module(sys.argv[0], run_name="__main__")
+    status = 1
+    try:
+        runpy.run_module(sys.argv[0], run_name="__main__")
+        status = 0
+    except SystemExit as leaving:
+        status = leaving.code or 0
+    except Exception:
+        traceback.print_exc()
+    if not isinstance(status, int):
+        print(status, file=sys.stderr)
+        status = 1
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        line.send(bytes([status]))
 
 
 if __name__ == "__main__":

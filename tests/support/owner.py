@@ -10,6 +10,7 @@ import psutil
 
 from assistant.client import Home
 from launchd import ondemand
+from tests.support.nursery import PASSPHRASE
 
 ENDED = ("succeeded", "failed", "aborted")
 NO_PAUSES = "retry_seconds = [0, 0, 0]\n"
@@ -38,7 +39,7 @@ class Owner:
 
     def __init__(self, root, config="send_hold_seconds = 0\n"):
         self.root = root = root.resolve()
-        (root / "passphrase").write_text("correct horse\n")
+        (root / "passphrase").write_text(f"{PASSPHRASE}\n")
         self.env = {
             **os.environ,
             "EQUERRY_HOME": str(root / "home"),
@@ -73,7 +74,7 @@ class Owner:
             input=stdin,
             capture_output=True,
             text=True,
-            env=self.env,
+            env=self.env | ({"EQUERRY_TESTS_PIPED": "1"} if self.nursery else {}),
             cwd=self.root,
         )
         assert "Traceback" not in done.stderr, done.stderr

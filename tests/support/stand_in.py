@@ -1,4 +1,4 @@
-"""Installed as `sitecustomize`: hands the start of a daemon or server over to the nursery.
+"""Installed as `sitecustomize`: hands the start of a daemon, server or command to the nursery.
 
 This process then stands in for the nursery's child. Each dies at once when the other does.
 """
@@ -7,6 +7,9 @@ import os
 import sys
 
 MODULES = ("assistant", *(f"mcp_servers.{name}" for name in ("files", "mail", "calendar", "shell")))
+
+# Only a command that is on pipes and is left to end, as signals and terminals are not passed on.
+MODULES += ("tui",) * bool(os.environ.pop("EQUERRY_TESTS_PIPED", None))
 
 # With no template, the daemon starts each server by itself, and so through a stand-in.
 if sys.orig_argv[3:] == ["mcp_servers.kit.template"]:
@@ -29,5 +32,4 @@ if sys.orig_argv[1:3] == ["-P", "-m"] and sys.orig_argv[3] in MODULES:
 
         # PR_SET_PDEATHSIG and SIGKILL, as the server itself would ask.
         ctypes.CDLL(None).prctl(1, 9)
-    line.recv(1)
-    os._exit(0)
+    os._exit((line.recv(1) or b"\0")[0])
