@@ -4,16 +4,17 @@ import fcntl
 import json
 import os
 import re
+import sqlite3
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import tomlkit
 
 from assistant.backup import swapping
-from assistant.backup.contents import JOURNAL, Arrival
+from assistant.backup.contents import JOURNAL, MEMORIES, Arrival
 from assistant.backup.unpacking import unpack
 from assistant.client import Home
 from assistant.journal.schema import open_database
@@ -36,6 +37,7 @@ def stage(home: Home, file: Path, passphrase: str) -> Path:
         if move:
             held = held | {"grants": move.within(held.get("grants", []))}
             _repoint(folder / "config/config.toml", move)
+            _relabel(folder, move)
         key_file = os.environ.get("EQUERRY_PASSPHRASE_FILE")
         exported = json.dumps(held).encode()
         Vault.adopt(folder / "data/vault", Path(key_file) if key_file else None, exported)
@@ -63,6 +65,19 @@ def _repoint(config: Path, move: Move) -> None:
             config.write_bytes(tomlkit.dumps(move.within(tomllib.loads(text))).encode())
         else:
             config.write_bytes(move.in_text(text).encode())
+
+
+def _relabel(folder: Path, move: Move) -> None:
+    """Grants and local-only marks reach a conversation or a memory by the paths that it drew on."""
+    with closing(sqlite3.connect(folder / JOURNAL)) as db, db:
+        db.create_function("moved", 1, move.within)
+        db.execute("UPDATE OR IGNORE labels SET source = moved(source)")
+        db.execute("UPDATE OR IGNORE local_sources SET name = moved(name)")
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        kept = json.loads((folder / MEMORIES).read_bytes())
+        for memory in kept["memories"]:
+            memory["origin"]["sources"] = move.within(memory["origin"]["sources"])
+        (folder / MEMORIES).write_text(json.dumps(kept))
 
 
 @contextmanager

@@ -55,6 +55,8 @@ def moved(tmp_path_factory):
         old.api.post("memory", text="The spare key is with Kim.")
         standing = old.propose("files_write", path="log.md", text="one")
         old.api.post("changes", standing, "standing")
+        model.play(call("files_read", path="c.md"), "It says copied.")
+        old.ask("What does the zebra note say?")
         model.play(call("mail_send", **LETTER), "Sent.")
         job = old.ask("Send kim@example.test the invoice")
         (letter,) = (each["change"] for each in old.api.get("approvals") if each["job"])
@@ -62,6 +64,7 @@ def moved(tmp_path_factory):
 
         assert old.approve(letter)["status"] == "done"
         old.job(job["job"])
+        requests = len(model.requests)
         ondemand.stop(old.home)
         docs = docs.rename(user / "docs")
         shutil.rmtree(was)
@@ -80,6 +83,7 @@ def test_everything_arrives_and_the_journal_is_whole(moved):
     assert new.home.config.with_name("personas").joinpath("warm.md").read_text() == "Be warm."
     assert new.home.config.read_text().startswith("# Mine\n")
     assert new.read("files_read", path=str(moved.docs / "a.md"))["text"] == "second"
+    assert new.read("memory_search", query="zebra")["hits"]
     sealed = (moved.root / "backup").read_bytes()
     assert (b"SQLite" in sealed, os.stat(moved.made["path"]).st_mode & 0o77) == (False, 0)
     kept = new.home.data / moved.told["kept"]
@@ -94,7 +98,7 @@ def test_nothing_that_the_old_machine_went_on_to_do_is_done_again(moved):
     assert new.api.get("approvals") == new.api.get("standing") == []
     with pytest.raises(EquerryError, match="was cancelled"):
         new.approve(moved.letter)
-    assert (len(moved.post.received), len(moved.model.requests)) == (1, 2)
+    assert (len(moved.post.received), len(moved.model.requests)) == (1, moved.requests)
 
 
 def test_what_was_done_on_the_old_machine_can_be_undone_on_the_new(moved):

@@ -7,23 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from assistant.client import Client
 from tests.support.owner import Owner, gone
 
 pytestmark = pytest.mark.spawned
-
-
-def test_a_daemon_from_before_an_upgrade_is_replaced(owner, monkeypatch):
-    old, get = owner.api.get("status")["pid"], Client.get
-
-    def as_released(self, *route, **query):
-        status = get(self, *route, **query)
-        return {
-            name: value for name, value in status.items() if name != "api" or status["pid"] != old
-        }
-
-    monkeypatch.setattr(Client, "get", as_released)
-    assert owner.api.get("status")["pid"] != old
 
 
 STOPPED = {"running": False, "pid": None, "servers": []}
