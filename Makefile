@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
-	mcp-speed memory-speed workbench misbehaving
+	app-speed screenshot mcp-speed memory-speed workbench misbehaving
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -35,6 +35,13 @@ calendar-speed: .venv/dev
 
 mcp-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.mcp_speed $(ARGS)
+
+app-speed: .venv/dev
+	$(BIN)/python -m tests.benchmarks.app_speed $(ARGS)
+
+# The README's picture, from the demo with a real model. Needs `rsvg-convert`.
+screenshot: .venv/dev
+	$(BIN)/python -m tests.screenshot docs/app.png
 
 memory-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.memory_scale $(ARGS)

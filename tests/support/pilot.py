@@ -7,6 +7,9 @@ import time
 from functools import partial
 from pathlib import Path
 
+from textual import events
+from textual.keys import _character_to_key
+
 from launchd.ondemand import connect
 from tui.app import EquerryApp, review, themes
 
@@ -51,11 +54,20 @@ class Driver:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
-    async def clicks(self, text):
-        """On the first place where it is shown."""
-        await self.sees(text)
+    def types(self, text, *keys):
+        """All at once, as a fast typist would, and without waiting for the app."""
+        for key in [*text, *keys]:
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(events.Key(name, key if len(key) == 1 else None))
+
+    def place_of(self, text):
+        """The first place where it is shown."""
         y, row = next((y, row) for y, row in enumerate(self.screen.split("\n")) if text in row)
-        await self.pilot.click(offset=(row.index(text), y))
+        return row.index(text), y
+
+    async def clicks(self, text):
+        await self.sees(text)
+        await self.pilot.click(offset=self.place_of(text))
 
     async def goes(self, page):
         return await self.app.go(page)

@@ -5,7 +5,7 @@ import sys
 import webbrowser
 from functools import partial
 from typing import ClassVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -41,6 +41,8 @@ def _show_addresses(state: StateCore) -> None:
             spelled.append(token)
             if token.type == "link_open":
                 address = str(token.attrs["href"])
+                # Textual undoes one layer of percent signs, which would change the address.
+                token.attrs["href"] = quote(address, safe="")
             elif token.type == "link_close" and spelled[-2].content != address:
                 spelled.append(Token("text", "", 0, content=f" ({address})"))
         block.children = spelled or block.children
@@ -68,6 +70,7 @@ class Answer(Markdown):
 
     DEFAULT_CSS = """
     Answer { padding: 0 0 0 2; background: transparent; }
+    Answer > MarkdownBlock:last-child { margin-bottom: 0; }
     Answer MarkdownHeader { margin: 0 0 1 0; text-align: left; content-align: left top;
         color: $text-primary; background: transparent; text-style: bold; }
     Answer MarkdownFence, Answer MarkdownFence:light { margin: 0 0 1 0; background: $surface; }
@@ -87,9 +90,8 @@ class Answer(Markdown):
 
     def on_markdown_link_clicked(self, event: Markdown.LinkClicked) -> None:
         event.stop()
-        # Textual has undone the percent signs, which is what kept the address harmless.
-        if _openable(address := _PARSER.normalizeLink(event.href)):
-            self.app.push_screen(LinkQuestion(address))
+        if _openable(event.href):
+            self.app.push_screen(LinkQuestion(event.href))
 
 
 class LinkQuestion(ModalScreen[None]):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from textual import events
 from textual.containers import VerticalGroup, VerticalScroll
 from textual.message import Message
 from textual.widgets import Static
@@ -35,13 +36,12 @@ class Conversation(VerticalScroll, can_focus=False):
 
     DEFAULT_CSS = """
     Conversation { padding: 1 0 0 1; scrollbar-gutter: stable; }
-    Conversation .goal { margin-bottom: 1; padding: 0 1; border-left: outer $primary;
+    Conversation > * { margin: 0 1 1 0; }
+    Conversation .goal { margin: 1 0; padding: 0 1; border-left: outer $primary;
         background: $surface; text-style: bold; }
-    Conversation .note { margin-bottom: 1; }
-    Conversation Activity { height: 1; margin-bottom: 1; text-wrap: nowrap;
-        text-overflow: ellipsis; }
+    Conversation Answer { margin: 1 0; }
+    Conversation Activity { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
     Conversation Suggestion:hover { color: $text-primary; }
-    Conversation Exchange { margin: 0 1 1 0; }
     """
 
     class AtTop(Message):
@@ -67,6 +67,10 @@ class Conversation(VerticalScroll, can_focus=False):
 
     def on_mouse_scroll_up(self) -> None:
         if self.earlier and not self.scroll_y:
+            self.post_message(self.AtTop())
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget and event.widget.id == "earlier":
             self.post_message(self.AtTop())
 
     def turn_page(self, direction: int) -> None:
@@ -108,7 +112,7 @@ class Conversation(VerticalScroll, can_focus=False):
         await self.mount(*self._hint(), *jobs, before=0 if self.children else None)
 
     def _hint(self) -> list[Static]:
-        hint = Static(text("↑ earlier: page up", "quiet"), id="earlier", classes="note")
+        hint = Static(text("↑ earlier: page up", "quiet"), id="earlier")
         return [hint] * self.earlier
 
     async def show(self, event: Event) -> None:

@@ -15,6 +15,7 @@ from tui.app.lines import cell
 
 # TextArea has keys for these that the app has had for other things all along.
 _LEFT_TO_THE_APP = ("undo", "redo", "cursor_page_up", "cursor_page_down")
+_NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 
 
 class Completion(NamedTuple):
@@ -53,7 +54,6 @@ class Menu(OptionList, can_focus=False):
 
 class Prompt(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+j,shift+enter,alt+enter", "new_line", show=False),
         Binding("ctrl+underscore", "take_back", show=False),
     ]
     DEFAULT_CSS = """
@@ -119,6 +119,9 @@ class Prompt(TextArea):
             self.accept(menu.highlighted or 0, sending=key == "enter")
         elif menu.offered and key == "escape":
             menu.offer(())
+        elif key in _NEW_LINE:
+            # As a binding it would be overtaken by the letters that follow at once.
+            self.move_cursor(self.replace("\n", *self.selection).end_location)
         elif key == "enter":
             self._send()
         elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
@@ -177,9 +180,6 @@ class Prompt(TextArea):
         event.stop()
         if self.menu.offered and self.cursor_location[1] <= self.menu.offered[0].start:
             self.menu.offer(())
-
-    def action_new_line(self) -> None:
-        self.move_cursor(self.replace("\n", *self.selection).end_location)
 
     def action_take_back(self) -> None:
         self.undo()
