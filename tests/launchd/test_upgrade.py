@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -84,11 +85,13 @@ def as_released(pid, monkeypatch):
 
 def test_the_relay_replaces_it_too_and_a_job_goes_on(owner, model):
     owner.add_model(model)
-    model.play(Reply("Never heard.", end="never"), "Heard.")
+    held = threading.Event()
+    model.play(Reply(pieces=(str(held.wait(60)) for _ in "1")), "Heard.")
     job = owner.api.post("jobs", goal="Say something")["job"]
     eventually(lambda: model.requests)
     old = upgraded(owner)
     ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
     assert owner.run("mcp", "all", "--client", "c", stdin=ping + "\n").returncode == 0
+    held.set()
     assert Condition.read(owner.home).pid != old
     assert owner.job(job)["answer"] == "Heard."
