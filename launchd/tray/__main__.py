@@ -20,11 +20,12 @@ def main(options: list[str]) -> int:
     try:
         home = Home.find()
         home.create()
+        # First, so that a tray which cannot work takes nobody's place.
+        desk = _desk(icon="--no-icon" not in options)
         if not instance.claim(home):
             found = {"running": True, "pid": instance.pid(home), "started": False}
             report(found, "The tray is running already. `equerry tray --quit` ends it.")
             return 0
-        desk = _desk(icon="--no-icon" not in options)
     except EquerryError as error:
         if "--json" in options:
             report({"status": "error", "error": error.to_json()}, "")

@@ -11,10 +11,17 @@ from assistant.client import Home
 from launchd.lock import holder
 
 _PATIENCE_SECONDS = 5
+_SESSION = ("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS")
 
 
 def claim(home: Home) -> bool:
-    """For as long as this process lives."""
+    """For as long as this process lives. It takes over from the tray of an earlier login.
+
+    The user's bus can outlast a logout, and with it a tray whose screen has gone.
+    """
+    on_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if on_screen and (other := pid(home)) and _is_elsewhere(other):
+        stop(home)
     lock = os.open(_path(home), os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -43,6 +50,15 @@ def stop(home: Home) -> bool:
     while pid(home) == running and time.monotonic() < deadline:
         time.sleep(0.02)
     return True
+
+
+def _is_elsewhere(other: int) -> bool:
+    try:
+        given = os.fsdecode(Path(f"/proc/{other}/environ").read_bytes()).split("\0")
+    except OSError:
+        return False
+    theirs = {name: value for name, _, value in (each.partition("=") for each in given)}
+    return any(theirs.get(name) != os.environ.get(name) for name in _SESSION)
 
 
 def _path(home: Home) -> Path:

@@ -61,9 +61,10 @@ def open_on(home: Home, arguments: Sequence[str]) -> None:
             line = line_for(chosen, command_for(arguments, os.environ), os.environ)
         if not line:
             raise EquerryError("not_found", f"No terminal emulator was found. {instead}")
+        folder = next(filter(os.path.isdir, (os.path.expanduser("~"), "/")))
         began, nowhere = time.monotonic(), subprocess.DEVNULL
         status = subprocess.call(
-            line, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
+            line, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd=folder, start_new_session=True
         )
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error

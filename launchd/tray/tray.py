@@ -61,7 +61,9 @@ class Tray:
         if glance.running and self._teller.next_due:
             waits.append(self._teller.next_due - time.monotonic())
         if glance.quiet_until:
-            waits.append(glance.quiet_until.timestamp() - time.time())
+            # In the hour that the clocks repeat, it may lie in the past.
+            left = glance.quiet_until.timestamp() - time.time()
+            waits.append(left if left > 0 else _AGAIN_SECONDS)
         return min(waits, default=None)
 
     def _acknowledge(self) -> None:

@@ -1,6 +1,8 @@
 """The real tray and daemon, over a real session bus, with a real notification service."""
 
 import json
+import os
+import signal
 import subprocess
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -116,6 +118,13 @@ def test_every_line_of_the_menu(desktop):
         assert session.opened_on() == ["show", question]
         api.post("jobs", question, "cancel")
 
+        desktop.configure("[lanes.mechanic]\nday_steps = 1")
+        assert [alert["kind"] for alert in api.get("alerts")] == ["spend"]
+        host.click("Alert: The mechanic lane")
+        assert session.opened_on() == ["report"]
+        desktop.configure()
+        assert api.get("alerts") == []
+
         host.click("Pause")
         state("Paused")
         assert api.get("status")["paused"]
@@ -145,27 +154,23 @@ def test_every_line_of_the_menu(desktop):
 def test_with_no_panel_a_notification_reaches_dunst_and_opens_the_review(desktop):
     session, name = desktop.session, "<b>a&amp;.md"
     with session.dunst() as dunst, desktop.tray():
-        write = call("files_write", path=str(desktop.notes / name), text="milk")
+        write = call("files_write", path=str(desktop.notes / name), text="oat milk")
         desktop.in_background("Note <i>milk", write, "Noted.\x1b[2J")
         escaped = f"Create {desktop.notes}/&lt;b&gt;a&amp;amp;.md"
         assert dunst.next() == ("Review 1 change: Note <i>milk", escaped)
         dunst.click()
         command, terminal = session.opened(), Terminal()
         # The command must find the daemon with none of the tray's environment.
-        bare = {
-            "TERM": "xterm",
-            "SHELL": "/bin/false",
-            "PYTHONPATH": desktop.owner.env["PYTHONPATH"],
-        }
-        with subprocess.Popen(command, env=bare, **terminal.ends) as review:
+        bare = {"TERM": "xterm", "PYTHONPATH": desktop.owner.env["PYTHONPATH"]}
+        with subprocess.Popen(command, env=bare, start_new_session=True, **terminal.ends) as review:
             try:
-                terminal.after("milk")
-                eventually(lambda: terminal.answers("y") or (desktop.notes / name).exists())
+                terminal.after("oat milk")
             finally:
-                for process in psutil.Process(review.pid).children(recursive=True):
-                    process.kill()
-                review.kill()
+                os.killpg(review.pid, signal.SIGKILL)
+        desktop.owner.approve(desktop.owner.waiting()["change"])
         assert dunst.next() == ("Finished: Note <i>milk", "Noted.\\x1b[2J")
+        desktop.owner.run("mcp", "files", "--client", "goose")
+        assert dunst.next()[0] == "New MCP client: goose"
         eventually(lambda: not desktop.untold())
 
 
@@ -206,7 +211,7 @@ def test_what_nothing_took_comes_later_and_once(desktop):
 
 def test_a_passphrase_or_a_missing_terminal_is_no_dead_end(desktop):
     owner, session, api = desktop.owner, desktop.session, desktop.owner.api
-    with session.dunst() as dunst, desktop.tray() as tray:
+    with session.dunst() as dunst, desktop.tray():
         host = Host(session)
         api.post("passphrase", new="open sesame")
         host.click("Pause")
@@ -223,8 +228,16 @@ def test_a_passphrase_or_a_missing_terminal_is_no_dead_end(desktop):
         assert text.startswith("The terminal no-such-term cannot be started")
         assert text.endswith("run `equerry notices --all` yourself.")
         host.shows("The terminal no-such-term")
-        assert owner.json("tray", "--quit")["running"] is False
-        tray.wait(60)
+
+
+def test_a_new_login_takes_the_tray_over(desktop, monkeypatch):
+    with desktop.tray() as old:
+        monkeypatch.setitem(desktop.owner.env, "XAUTHORITY", str(desktop.owner.root / "new"))
+        monkeypatch.setitem(desktop.owner.env, "WAYLAND_DISPLAY", "new")
+        with desktop.tray("--no-icon") as new:
+            assert old.wait(60) == -signal.SIGTERM
+            assert desktop.owner.json("tray", "--quit")["running"] is False
+            assert new.wait(60) == -signal.SIGTERM
 
 
 def test_without_a_desktop_the_command_lists_them(desktop, monkeypatch):

@@ -26,7 +26,9 @@ def notices(everything: bool, ack: bool) -> None:
     lines = [line for notice in found for line in _described(notice)]
     if new and not ack:
         lines.append(Line("`equerry notices --ack` marks these as delivered.", "quiet"))
-    empty = "There is none." if everything else "Nothing new. `--all` lists the delivered ones."
+    empty = "Nothing new. `--all` lists the delivered ones."
+    if everything:
+        empty = "There are no recent notices. `equerry history` lists the changes you answered."
     output.answer(found, *lines or [Line(empty)])
     # Only once they are printed: a closed pipe must not swallow them.
     if new and ack:
