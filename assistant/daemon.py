@@ -30,6 +30,7 @@ from assistant.plugged import Plugged
 from assistant.prompts.building import Prompts
 from assistant.routines.keeping import Routines
 from assistant.routines.runner import Runner
+from assistant.routines.shelf import Shelf
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
@@ -78,7 +79,8 @@ class Daemon:
         self.budget = Budget(journal, config)
         thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
         self.prompts = Prompts(journal, config, thinker, self.memory)
-        runner = Runner(journal, config, self.gate, thinker, self.applier)
+        shelf = Shelf(home.config.parent / "routines")
+        runner = Runner(journal, config, self.gate, thinker, self.applier, shelf)
         loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker), runner)
         self.queue = Queue(journal, config, loop, self.answers)
         self.routines = Routines(runner, self.standing, self.queue, self.supervisor)

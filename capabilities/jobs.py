@@ -12,6 +12,9 @@ CANCELLED = "Cancelled by the owner."
 # How the origin of a routine's job starts.
 ROUTINE, DRY_RUN = "routine:", "dry-run:"
 
+# The origin of a job that drafts a routine, and the tool under whose name a run's items come.
+DRAFTING, TRIGGER = "routine-draft", "trigger"
+
 NOTHING_CHANGED = "Nothing was changed."
 
 # The tool, and the call, under which piped text is recorded.

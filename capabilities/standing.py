@@ -76,9 +76,10 @@ class Standing(Record):
     extent: Extent
     per_day: int
     until: datetime
-    # Only a routine's has these two: whom else it may name, by the kind of their origin, and what
-    # the routine was when the owner agreed.
+    # Only a routine's has these: whom else it may name, by the kind of their origin, when the
+    # owner agreed, and what the routine was then.
     people: frozenset[str] = Field(default=frozenset(), exclude_if=lambda kinds: not kinds)
+    given: datetime | None = Field(default=None, exclude_if=lambda time: time is None)
     terms: Narrowing | None = Field(default=None, exclude_if=lambda terms: terms is None)
 
     @property

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from capabilities.jobs import PIPED
+from capabilities.jobs import PIPED, TRIGGER
 from capabilities.text import count, inert, one_line, some
 
 Tone = Literal["plain", "quiet", "good", "bad", "heed", "strong"]
@@ -82,6 +82,12 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line("\n".join(f"  │ {inert(line)}" for line in lines), "quiet")
         case "tool_result" if event.get("tool") == PIPED:
             return Line(f"· {event['words']}", "quiet")
+        case "tool_result" if event.get("tool") == TRIGGER:
+            return Line(f"· set off by {count(len(event['result']['items']), 'item')}", "quiet")
+        case "would_propose":
+            return Line(one_line(f"? would propose: {event['summary']}", 160), "heed")
+        case "tool_result" if event.get("result", {}).get("status") == "proposed":
+            return None
         case "tool_result" if "error" in event:
             return Line("  ! " + one_line(event["error"]["message"]), "bad")
         case "tool_result" if event["tool"] == "mail_voice":

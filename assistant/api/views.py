@@ -40,6 +40,9 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     view["review"] = checked.get("review")
     if job.status in ENDED:
         view["receipt"] = daemon.journal.changes.receipt_of(job.id)
+    for done in daemon.journal.events.of_types(job.id, "steps_done") if job.routine else ():
+        # What it has to say is known before its review, and may be the reason for that.
+        view["said"] = done.body["text"]
     if job.dry:
         found = daemon.journal.events.of_types(job.id, "would_propose")
         view["would_propose"] = [event.body for event in found]

@@ -35,7 +35,9 @@ class Scopes:
         sources, now = self._config.current.sources, datetime.now(UTC)
         grants = with_memory(self._vault.grants)
         if caller.routine:
-            grants = list(self.narrowing(caller.routine).of(grants))
+            # A link in place of the folder that it names could lead out of the grant.
+            cut = self.narrowing(caller.routine).of(grants)
+            grants = [g for g in cut if g in grants or not g.is_path or paths.is_resolved(g.root)]
         return scope_for(caller, server, grants, sources, now, self._protected)
 
     def allows(self, caller: Caller, tool: str) -> bool:

@@ -54,7 +54,8 @@ class StandingApprovals:
     def add(self, rule: Standing) -> None:
         """It replaces one of the same extent, so that saying so twice does not double the count."""
         if rule.routine:
-            rule = rule.model_copy(update={"terms": self._scopes.narrowing(rule.routine)})
+            terms = self._scopes.narrowing(rule.routine)
+            rule = rule.model_copy(update={"terms": terms, "given": datetime.now(UTC)})
         same = (rule.holder, rule.tool, rule.extent)
         others = [each for each in self.live if (each.holder, each.tool, each.extent) != same]
         self._journal.events.record("standing_added", {"standing": rule.id, "tool": rule.tool})

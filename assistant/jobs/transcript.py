@@ -48,6 +48,8 @@ def _read(
     piped = None
     if PIPED in results and not thread:
         piped = _returned(ToolCall(id=job.id, tool=PIPED), clean(results[PIPED]))
+        # A routine's items come this way too, and a small model reads them in words.
+        piped = replace(piped, data={"text": piped.words} | piped.data)
     return Exchange(clean(steering.goal_of(journal, job)), asked, steps, piped=piped), turns
 
 

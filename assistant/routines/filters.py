@@ -36,7 +36,7 @@ def _time(value: Any) -> str:
 
 
 def _plus_days(value: Any, days: float) -> str:
-    later = datetime.fromisoformat(value) + timedelta(days=days)
+    later = datetime.fromisoformat(value) + timedelta(days=float(days))
     return later.isoformat() if "T" in value else later.date().isoformat()
 
 
@@ -73,7 +73,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         count(len(as_list(value)), noun) if noun else len(as_list(value))
     ),
     "first": lambda value: next(iter(as_list(value)), None),
-    "take": lambda value, most: as_list(value)[:most],
+    "take": lambda value, most: as_list(value)[: int(most)],
     "field": _field,
     "join": lambda value, between=", ": between[:100].join(map(as_text, as_list(value))),
     "only": lambda value, patterns: [each for each in as_list(value) if _like(each, patterns)],

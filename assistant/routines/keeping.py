@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from assistant.gate.standing import LONGEST, StandingApprovals
 from assistant.jobs.queue import Queue
 from assistant.journal.jobs import Job
-from assistant.routines import offers, reading
+from assistant.routines import checking, offers, reading
 from assistant.routines.routine import Routine
 from assistant.routines.runner import Runner
-from assistant.routines.shelf import SHIPPED, Filed, Shelf
+from assistant.routines.shelf import SHIPPED, Filed
 from assistant.supervisor import Supervisor
 from assistant.triggers import Armed, Item, Triggers
 from capabilities.errors import EquerryError
@@ -20,7 +20,7 @@ from capabilities.jobs import ROUTINE
 from capabilities.narrowing import NOTHING, Narrowing
 from capabilities.standing import Standing
 
-# How long before a standing approval lapses the owner hears of it.
+# How long before a standing approval lapses the owner hears of it, unless it has only just begun.
 WARNING = timedelta(days=7)
 _NOTICE = "routine-notice:"
 
@@ -35,7 +35,7 @@ class Routines:
         self._scopes = runner.thinker.scopes
         self._standing = standing
         self._queue = queue
-        self.shelf = Shelf(self._config.path.parent / "routines")
+        self.shelf = runner.shelf
         self.triggers = Triggers(
             self._journal,
             self._config,
@@ -60,17 +60,24 @@ class Routines:
     def armed(self) -> dict[str, Armed]:
         found = {}
         for name, since in self._journal.routines.on.items():
-            routine = (filed := self.shelf.find(name)) and filed.routine
-            if routine and routine.trigger and not reading.unset(routine):
+            routine = None if self.problem(name) else self.shelf.get(name).sound
+            if routine and routine.trigger:
                 found[name] = Armed(routine.trigger, since, self.caller(name, routine))
         return found
 
     def _fire(self, name: str, items: Sequence[Item], late: bool) -> Job:
         return self.runner.start(self.shelf.get(name), items, late=late, attended=False, dry=False)
 
+    async def require_workable(self, name: str) -> Filed:
+        self.runner.require_ready(filed := self.shelf.get(name))
+        tools = await self.runner.gate.tools(self.caller(name, filed.sound))
+        for fault in checking.faults(filed.sound, tools):
+            raise EquerryError("invalid_state", f"{name} cannot work: {fault}.")
+        return filed
+
     async def run(self, name: str, *, dry: bool) -> Job:
         """By hand, on the latest items that match its trigger, whether it is on or off."""
-        self.runner.require_ready(filed := self.shelf.get(name))
+        filed = await self.require_workable(name)
         routine, items = filed.sound, list[Item]()
         if routine.trigger and routine.trigger.watch:
             items = await self.triggers.peek(routine.trigger, self.caller(name, routine))
@@ -103,12 +110,13 @@ class Routines:
 
     async def switch_on(self, name: str, approvals: Sequence[Standing]) -> None:
         """A shipped routine is copied first, so that an upgrade cannot change what was agreed."""
-        self.runner.require_ready(filed := self.shelf.get(name))
+        filed = self.shelf.get(name)
         if not filed.sound.trigger:
             raise EquerryError(
                 "invalid_state",
                 f"{name} has no [trigger]. Add one, or run it with `equerry routine run {name}`.",
             )
+        await self.require_workable(name)
         if filed.path.parent == SHIPPED:
             self.shelf.write(name, filed.text)
         self.review()
@@ -126,7 +134,7 @@ class Routines:
 
     def write(self, name: str, text: str) -> Filed:
         try:
-            reading.read(text)
+            reading.read(text := reading.tidied(text))
         except reading.Broken as error:
             raise EquerryError(
                 "invalid_argument", f"Not saved, as it is broken: {error}. Correct that."
@@ -153,6 +161,7 @@ class Routines:
     def review(self) -> None:
         """End the approvals of routines that were widened, and tell of whatever would otherwise
         stop one in silence."""
+        now = datetime.now(UTC)
         for rule in self._standing.live:
             if not (name := rule.routine) or ((filed := self.shelf.find(name)) and filed.problem):
                 continue
@@ -161,7 +170,7 @@ class Routines:
                 self._standing.revoke(rule.id)
                 text = "has changed, so its standing approvals have ended and its changes will ask."
                 self._tell(name, f"changed {rule.until:%F %R}", f"{text} {again}" * bool(filed))
-            elif rule.until - datetime.now(UTC) < WARNING:
+            elif rule.given and rule.until - now < min(WARNING, (rule.until - rule.given) * 0.8):
                 day = f"{rule.until.astimezone(self._config.last_good.zone):%Y-%m-%d}"
                 text = f"has standing approvals that lapse on {day}. Its changes will then ask."
                 self._tell(name, f"lapses {day}", f"{text} {again}")
@@ -170,8 +179,8 @@ class Routines:
                 self._tell(name, f"{since} {problem}", f"is on, but cannot run. {problem}")
 
     def problem(self, name: str) -> str | None:
-        """What keeps it from running, as far as its file shows."""
-        if not (filed := self.shelf.find(name)):
+        """What keeps one that is on from running, as far as its file shows."""
+        if not (filed := self.shelf.find(name)) or filed.path.parent == SHIPPED:
             return f"Its file has gone. Put it back, or run `equerry routine off {name}`."
         if filed.routine and (missing := reading.unset(filed.routine)):
             return f"Fill in {', '.join(missing)} with `equerry routine edit {name}`."

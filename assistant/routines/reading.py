@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from assistant.prompts.front_matter import MAX_FILE_BYTES
 from assistant.routines import templates
 from assistant.routines.routine import Routine
 from assistant.routines.steps import Step
 from assistant.triggers.trigger import FIELDS
 from capabilities.errors import EquerryError
 from capabilities.records import explain
-from capabilities.text import some
+from capabilities.text import size, some
 
 MAX_DEPTH = 16
 
@@ -31,8 +32,17 @@ class Broken(EquerryError):
         super().__init__("invalid_argument", cause.rstrip("."))
 
 
+def tidied(text: str) -> str:
+    """Without what comes along from a chat or a web page: a code fence, and spaces that are not
+    plain ones before or after a key. The lines keep their numbers."""
+    text = re.sub(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", r"\1\2", text, flags=re.DOTALL)
+    return re.sub(r"(?m)^[\w .\xa0\t-]*=[ \xa0]*", lambda key: key[0].replace("\xa0", " "), text)
+
+
 @lru_cache(128)
 def read(text: str) -> Routine:
+    if len(text.encode(errors="replace")) > MAX_FILE_BYTES:
+        raise Broken(f"it is larger than {size(MAX_FILE_BYTES)}")
     try:
         # TOML has dates, which JSON and so the journal have not.
         given = json.loads(json.dumps(tomllib.loads(text), default=lambda day: day.isoformat()))
@@ -52,7 +62,12 @@ def read(text: str) -> Routine:
     try:
         routine = Routine.model_validate(_settled(given, settings | assumed))
     except ValidationError as error:
-        raise Broken(_counted_from_one(explain(error))) from None
+        misplaced = any(
+            fault["type"] == "extra_forbidden" and fault["loc"][-1] in Routine.model_fields
+            for fault in error.errors()
+        )
+        advice = ". Such a key goes above the first [table]" * misplaced
+        raise Broken(_counted_from_one(explain(error)) + advice) from None
     fields = FIELDS[routine.trigger.kind] if routine.trigger else None
     known = {"settings": settings.keys(), **dict.fromkeys(("items", "today", "now", "late"))}
     _check(routine.steps, known, fields, "step ")

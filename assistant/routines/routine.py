@@ -64,7 +64,7 @@ class Routine(Record):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.goal) == bool(self.steps):
-            raise ValueError("give either a goal, above the first [table], or [[steps]]")
+            raise ValueError("give either a goal or [[steps]]")
         if self.steps and self.tools is not None:
             raise ValueError("tools is for a goal; steps have just the tools that they call")
         server = _WATCHED_BY.get(self.trigger.kind) if self.trigger else None
@@ -72,7 +72,7 @@ class Routine(Record):
             raise ValueError(f"its trigger needs a line for {server} under [grants]")
         for limit in self.narrowing.limits or ():
             if ".." in (limit.name or "").split("/"):
-                raise ValueError(f"grants.{limit.server}: write {limit.name} without ..")
+                raise ValueError(f"grants.{limit.server}: leave the .. out of {limit.name}")
         return self
 
     @property

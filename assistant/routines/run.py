@@ -113,7 +113,7 @@ class Run:
         if wait and "receipt" in found and found["status"] not in ("done", "proposed"):
             # The owner's no is no failure, but what was to follow the change cannot.
             raise Full("already_done", "")
-        return found
+        return {"words": results[self.path]["words"]} | found
 
     async def _call(self, tool: str, arguments: dict[str, Any], note: str, wait: bool) -> Result:
         if not (entry := self.progress.changes.get(self.path)):
@@ -164,6 +164,15 @@ class Run:
             marks.mark(*mark, finished=False)
             yield True
             marks.mark(*mark, finished=True)
+
+    def sources(self, server: str) -> tuple[str, ...]:
+        """The names of those that it may read there. A local-only one marks the conversation."""
+        scopes = self.thinker.scopes
+        names = scopes.of(self.thread.caller, server).read
+        with self.journal.transaction():
+            local = dict.fromkeys(filter(scopes.is_local_only, names), True)
+            self.journal.jobs.label(self.job.conversation, local)
+        return names
 
     def say(self, text: str) -> None:
         """A line of the job's answer. A run that says nothing is not notified."""

@@ -14,19 +14,18 @@ from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.prompts.personas import NONE, Personas
 from assistant.routines import reading
+from assistant.routines.filters import as_text
 from assistant.routines.routine import Routine
 from assistant.routines.run import Full, Progress, Run, Suspended
-from assistant.routines.shelf import Filed
+from assistant.routines.shelf import Filed, Shelf
 from assistant.routines.steps.sequence import StepFailed, perform
 from assistant.triggers import Item
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
-from capabilities.jobs import DRY_RUN, ROUTINE
+from capabilities.jobs import DRAFTING, DRY_RUN, PIPED, ROUTINE, TRIGGER
 from capabilities.origins import strings_in
-from capabilities.text import count, one_line
+from capabilities.text import one_line
 
-# The call under which a run's items are on record. A slash marks it as made by code.
-TRIGGER = "/trigger"
 _TROUBLES_SHOWN = 10
 _MISHAPS = ("failed", "partial", "stale", "unknown")
 
@@ -38,6 +37,7 @@ class Runner:
     gate: Gate
     thinker: Thinker
     applier: Applier
+    shelf: Shelf
 
     def start(
         self, filed: Filed, items: Sequence[Item], *, late: bool, attended: bool, dry: bool
@@ -70,19 +70,20 @@ class Runner:
         return job
 
     def _hand_over(self, job: Job, items: Sequence[Item]) -> None:
-        """As a tool's result, so that they count as outside text wherever that matters."""
+        """As text that is piped in, so that they count as outside text wherever that matters."""
         sources = sorted({source for item in items for source in item.sources})
         labels = {source: self.thinker.scopes.is_local_only(source) for source in sources}
         self.journal.jobs.label(job.conversation, labels)
         result = Result(
             status="ok",
             result={"items": [item.fields for item in items]},
-            words=count(len(items), "item"),
+            words="\n\n".join(
+                "\n".join(f"{key}: {as_text(value)}" for key, value in item.fields.items())
+                for item in items
+            ),
             untrusted=("items",),
         )
-        called = {"call": TRIGGER, "tool": "trigger", "arguments": {}}
-        self.journal.events.record("tool_call", called, job=job.id)
-        self.gate.record(result, "trigger", job.id, TRIGGER, sources=sources)
+        self.gate.record(result, TRIGGER, job.id, PIPED, sources=sources)
 
     def require_ready(self, filed: Filed) -> None:
         routine = filed.sound
@@ -111,19 +112,24 @@ class Runner:
     def most_changes(self, job: Job) -> int | None:
         return routine.budget.changes if (routine := self.of(job)) else None
 
-    def items(self, job: Job) -> list[dict[str, Any]]:
+    def _items(self, job: Job) -> list[dict[str, Any]]:
         found = self.journal.events.of_types(job.id, "tool_result") if job.routine else []
-        return next((e.body["result"]["items"] for e in found if e.body["call"] == TRIGGER), [])
+        return next((e.body["result"]["items"] for e in found if e.body["call"] == PIPED), [])
 
-    def has_steps(self, job: Job) -> bool:
-        return bool((routine := self.of(job)) and routine.steps)
+    def takes(self, job: Job) -> bool:
+        """Whether code leads this job, and not a model."""
+        return job.origin == DRAFTING or bool((routine := self.of(job)) and routine.steps)
 
     async def advance(self, thread: Thread, gives_way: Callable[[Job], bool]) -> None:
         """To the job's end, or to where it has to wait."""
         job, jobs = thread.job, self.journal.jobs
+        run = Run(self.gate, self.thinker, thread, Progress.of(self.journal, job.id), gives_way)
+        if job.origin == DRAFTING:
+            await self._draft(run)
+            return
         try:
             if not self.journal.events.of_types(job.id, "steps_done"):
-                await self._perform(thread, gives_way)
+                await self._perform(run)
         except Suspended as suspended:
             if not suspended.for_owner:
                 jobs.move(job.id, "queued")
@@ -142,12 +148,19 @@ class Runner:
             self.journal.jobs.move(job.id, "waiting_human")
         return waits
 
-    async def _perform(self, thread: Thread, gives_way: Callable[[Job], bool]) -> None:
-        job, progress = thread.job, Progress.of(self.journal, thread.job.id)
-        routine, run = self.of(job), Run(self.gate, self.thinker, thread, progress, gives_way)
+    async def _draft(self, run: Run) -> None:
+        from assistant.routines.drafting import drafted
+
+        draft = await drafted(run, self.shelf)
+        with self.journal.transaction():
+            self.journal.events.record("routine_drafted", draft.model_dump(), job=run.job.id)
+            self.journal.jobs.move(run.job.id, "succeeded", draft.text)
+
+    async def _perform(self, run: Run) -> None:
+        job, progress, routine = run.job, run.progress, self.of(run.job)
         assert routine
         now = run.now.isoformat(timespec="seconds")
-        values = {"settings": routine.settings, "items": self.items(job), "late": job.late}
+        values = {"settings": routine.settings, "items": self._items(job), "late": job.late}
         try:
             await perform(routine.steps, run, values | {"now": now, "today": now[:10]})
         except (StepFailed, Full) as error:

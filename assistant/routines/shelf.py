@@ -107,7 +107,7 @@ class Shelf:
     def _load(self, name: str, path: Path) -> Filed:
         text = ""
         try:
-            routine = self._last_good[name] = reading.read(text := text_of(path))
+            routine = self._last_good[name] = reading.read(text := reading.tidied(text_of(path)))
         except (ValueError, reading.Broken) as error:
             advice = f"Correct it with `equerry routine edit {name}`."
             return Filed(name, path, text, problem=f"{path} is broken: {error}. {advice}")

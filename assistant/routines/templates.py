@@ -33,6 +33,8 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda part, whole: part in (whole or ()),
     ast.NotIn: lambda part, whole: part not in (whole or ()),
 }
+_AMONG = (ast.In, ast.NotIn)
+_PLAIN = str | int | float | None
 _FORMS = (
     *(ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.List, ast.IfExp, ast.Call),
     *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub, ast.BinOp, ast.BitOr),
@@ -60,12 +62,12 @@ def _parsed(source: str) -> ast.expr:
     if len(source) > MAX_EXPRESSION:
         raise Fault(source, f"an expression has at most {MAX_EXPRESSION} characters")
     try:
-        tree = ast.parse(f"({source.strip()}\n)", mode="eval").body
+        tree = ast.parse(source.strip().replace("\n", " "), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Fault(source, "this is no expression; write one like item.subject") from None
     filters = [node.right for node in ast.walk(tree) if isinstance(node, ast.BinOp)]
     for node in ast.walk(tree):
-        odd = isinstance(node, ast.Constant) and not isinstance(node.value, str | int | float)
+        odd = isinstance(node, ast.Constant) and not isinstance(node.value, _PLAIN)
         if odd or not isinstance(node, _FORMS):
             raise Fault(source, "only fields, comparisons, and, or, not, if and | are allowed")
         if isinstance(node, ast.Call) and node not in filters:
@@ -180,7 +182,7 @@ def _value(node: ast.expr, values: Values) -> Any:
         case ast.IfExp(test, body, otherwise):
             return of(body if of(test) else otherwise)
         case ast.UnaryOp(sign, operand):
-            return not of(operand) if isinstance(sign, ast.Not) else -plain(operand)
+            return not of(operand) if isinstance(sign, ast.Not) else -_number(plain(operand))
         case ast.BoolOp(word, [*firsts, last]):
             for each in map(of, firsts):
                 if bool(each) == isinstance(word, ast.Or):
@@ -188,6 +190,11 @@ def _value(node: ast.expr, values: Values) -> Any:
             return of(last)
         case ast.Compare(left, signs, rights):
             sides = list(map(plain, (left, *rights)))
+            if (
+                any(isinstance(side, int | float) for side in sides)
+                and type(signs[0]) not in _AMONG
+            ):
+                sides = list(map(_number, sides))
             return all(_COMPARISONS[type(s)](*sides[n : n + 2]) for n, s in enumerate(signs))
         case ast.BinOp(left, _, right):
             if isinstance(value := of(left), _Missing):
@@ -195,6 +202,12 @@ def _value(node: ast.expr, values: Values) -> Any:
             given = map(plain, right.args if isinstance(right, ast.Call) else ())
             return FILTERS[ast.unparse(_filter(right))](value, *given)
     raise ValueError("this form is not allowed")
+
+
+def _number(value: Any) -> Any:
+    """A number is often saved in quotes."""
+    is_one = isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,15}(\.[0-9]+)?\s*", value)
+    return float(value) if is_one else value
 
 
 def _field(owner: ast.expr, value: Any, key: Any) -> Any:

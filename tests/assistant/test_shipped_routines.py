@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import diaries, routines, servers
 from tests.support.diaries import BERLIN, event
-from tests.support.owner import Owner
+from tests.support.owner import Owner, eventually
 from tests.support.servers import ADDRESS, message
 
 
@@ -50,6 +50,7 @@ def test_the_morning_brief_has_events_tasks_and_owed_mail(scene):
     assert "- 00:05  Dentist, High Street\n" in job["answer"]
     assert "- Renew passport (overdue)\n" in job["answer"]
     assert "- Kim Lee: Lunch {{ settings.most }}? (" in job["answer"]
+    assert routines.switch_on(owner, "morning-brief")["next"][11:16] == "08:00"
 
 
 def test_downloads_are_sorted_once_and_a_no_is_remembered(scene):
@@ -110,3 +111,35 @@ def test_unanswered_questions_get_one_draft_each_and_nothing_is_sent(scene):
     assert (draft["Subject"], draft["To"]) == ("Re: Quote", "ana@example.test")
     assert f"my mail of {datetime.now(BERLIN) - timedelta(days=6, hours=1):%d %B}," in str(draft)
     assert post.received == []
+
+
+def test_an_invoice_is_filed_as_it_arrives_and_only_once(scene):
+    owner, post, _, files = scene
+    routines.fill_in(owner, "file-invoices", folder=str(folder := files / "Invoices"))
+    routines.switch_on(owner, "file-invoices", approve=True)
+    attached = {"../RE-17.pdf": b"%PDF 17", "logo.png": b"x"}
+    post.deliver(
+        message("Holiday", files={"map.pdf": b"%PDF map"}),
+        message("Ihre Rechnung", sender="Shop <bill@shop.test>", files=attached),
+    )
+    owner.api.post("sync")
+    eventually(lambda: below(folder))
+    job = routines.run(owner, "file-invoices")
+    assert (job["status"], job["changes"]) == ("succeeded", [])
+    assert below(folder) == ["2027/shop.test/RE-17.pdf"]
+    assert (folder / "2027/shop.test/RE-17.pdf").read_bytes() == b"%PDF 17"
+
+
+def test_a_meeting_is_prepared_once(scene):
+    owner, post, diary, _ = scene
+    post.deliver(message("Budget", "It is 40k.", sender="Noor <noor@example.test>", Date=ago(2)))
+    routines.switch_on(owner, "meeting-prep")
+    soon = f"{datetime.now(BERLIN) + timedelta(minutes=20):%Y%m%dT%H%M00}"
+    guests = (f"ATTENDEE:mailto:{ADDRESS}", "ATTENDEE;CN=Noor:mailto:noor@example.test")
+    owner.api.post("sync")
+    diary.put(event("Planning", soon, f"ORGANIZER:mailto:{ADDRESS}", *guests))
+    job = routines.fired(owner, "meeting-prep")
+    head, guest, mail = job["answer"].split("\n")
+    assert (job["status"], head[7:], guest) == ("succeeded", "Planning", "Noor:")
+    assert mail.endswith(", Budget: It is 40k.")
+    assert routines.run(owner, "meeting-prep")["answer"] == ""

@@ -41,6 +41,8 @@ _CLIENTS = Listing("clients", "client")
 _MODELS = Listing("status", "name", only=lambda each: each["kind"] == "model")
 _MEMORIES = Listing("memory", "id", "text", limited=True)
 _SERVERS = ("all", "files", "mail", "calendar", "shell", "memory", _PLUGGED)
+_ROUTINES = Listing("routines", "routine", "description")
+_ROUTINE_VERBS = ("show", "on", "off", "run", "dry-run", "edit", "remove")
 _PATH = ("",)
 
 # By the end of a command's path and the name of its parameter. The longest that fits counts.
@@ -54,6 +56,7 @@ OFFERS: dict[str, tuple[Listing | str, ...]] = {
     **dict.fromkeys(("path", "file", "maildir", "ics", "cwd", "add server config"), _PATH),
     **dict.fromkeys(("cancel job", "reply job", "retry job", "steer job"), (_OPEN_JOBS,)),
     **dict.fromkeys(("equerry show id", "forget ids"), (_JOBS, _WAITING, _CHANGES)),
+    **{f"routine {verb} name": (_ROUTINES,) for verb in _ROUTINE_VERBS},
     "approve changes": (_WAITING,),
     **dict.fromkeys(("memory edit id", "memory delete ids"), (_MEMORIES,)),
     **dict.fromkeys(("servers show name", "servers review name", "reads name"), (_PLUGGED,)),

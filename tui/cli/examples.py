@@ -45,6 +45,13 @@ EXAMPLES = {
     "reject": ('reject CHANGE --reason "Send it tomorrow"',),
     "remove": ("remove ~/Documents", "remove work"),
     "revoke": ("revoke cursor", "revoke claude-desktop mail"),
+    "routine": (
+        "routine on morning-brief",
+        "routine on file-invoices --set folder=~/Documents/Invoices",
+        "routine dry-run tidy-downloads",
+        'routine describe "Every Friday at 16, draft my weekly status mail"',
+        'routine save JOB weekly-report --when "Mondays at 9"',
+    ),
     "undo": ("undo CHANGE", "undo JOB --yes"),
 }
 

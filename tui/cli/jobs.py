@@ -55,7 +55,7 @@ def ask(
         piping.back_to_the_keyboard()
     client = connect()
     if latest and not after:
-        after = next((job["job"] for job in client.get("jobs", limit=1)), None)
+        after = next((job["job"] for job in client.get("jobs") if not job["origin"]), None)
     # Addresses are ASCII, which is all that is left of UTF-16 without its zeros.
     listed = recipients.read().replace(b"\0", b"").decode(errors="replace") if recipients else ""
     asked = {"goal": " ".join(goal), "lane": lane, "model": model, "persona": persona}
@@ -98,7 +98,7 @@ def show(id: str) -> None:
     receipt = trace.receipt_lines(job.get("receipt", ""))
     found = findings.lines(job, most=None)
     mark = [findings.mark_line(job)] if job["rating"] else []
-    said = watch.question(job, shown=False) or filter(None, [job["answer"]])
+    said = watch.question(job, shown=False) or filter(None, [job["answer"] or job.get("said")])
     output.answer(job, heading, *steps, *said, *found, *receipt, *mark)
 
 

@@ -73,6 +73,9 @@ GROUPS: Groups = {
         "forget": ("records", "Erase the content of old jobs and changes"),
         "audit": ("records", "Check that the journal is as it was written"),
     },
+    "While you are away": {
+        "routine": ("routines", "Switch on, try or make work that runs by itself"),
+    },
     "Keep it running": {
         "service": ("service", "Keep it running from login on"),
         "logs": ("service", "Show the daemon's log"),

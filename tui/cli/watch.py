@@ -83,6 +83,8 @@ class _Printer:
             output.say(*[event["text"]] * (not self._outcomes.repeated_by(event["text"])))
         if line := trace.line_for(event):
             output.say(line)
+        if event["type"] == "steps_done" and event["text"]:
+            output.say(event["text"])
         if event["type"] == "items_read":
             # Code adds this to the answer, which is not printed again.
             output.say(Line(event["text"], "quiet"))
@@ -108,6 +110,8 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
         and not trace.repeats_receipts(job["answer"], outcomes)
     ):
         lines.append(job["answer"])
+    elif job.get("said") and not shown and job["status"] != "succeeded":
+        lines.append(job["said"])
     lines += findings.lines(job)
     for change in job["changes"]:
         if change["status"] == "proposed":
@@ -120,4 +124,5 @@ def conclude(job: dict[str, Any], *, shown: bool, waiting_advice: str | None = N
         lines += trace.receipt_lines(NOTHING_CHANGED)
     output.answer(job, *lines)
     if "error" in job:
-        raise EquerryError.from_json(job["error"])
+        message = job["error"]["message"].removeprefix(job.get("said", ""))
+        raise EquerryError(job["error"]["code"], message)

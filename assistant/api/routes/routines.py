@@ -8,13 +8,14 @@ from starlette.requests import Request
 from assistant.api import views
 from assistant.api.routes.table import body, route
 from assistant.daemon import Daemon
-from assistant.prompts.front_matter import MAX_FILE_BYTES
-from assistant.routines import reading, settings
+from assistant.jobs import piped
+from assistant.routines import reading, saving, settings
 from assistant.routines.routine import Routine
 from assistant.routines.shelf import SHIPPED, Filed
+from assistant.routines.writing import Draft
 from capabilities.errors import EquerryError
-from capabilities.grants import lasting
-from capabilities.jobs import ROUTINE
+from capabilities.grants import Caller, lasting
+from capabilities.jobs import DRAFTING, ROUTINE
 from capabilities.records import Record
 
 _RUNS_SHOWN = 10
@@ -32,13 +33,25 @@ class Switching(Terms):
 
 
 class Text(Record):
-    text: str = Field(max_length=MAX_FILE_BYTES // 4)
+    text: str = ""
+    # In its place, a file's bytes in base64, however it was saved.
+    data: str = ""
     # Refuse to take the place of another routine.
     new: bool = False
 
 
 class Settings(Record):
     settings: dict[str, Any]
+
+
+class Description(Record):
+    description: str = Field(pattern=r"\S", max_length=5000)
+    model: str | None = None
+
+
+class Saving(Record):
+    when: str | None = None
+    goal: bool = False
 
 
 def brief(daemon: Daemon, name: str) -> dict[str, Any]:
@@ -78,6 +91,7 @@ def outline(routine: Routine, text: str) -> dict[str, Any]:
     return {
         "text": text,
         "trigger": routine.trigger.words if routine.trigger else "by hand",
+        "uses_model": routine.uses_model,
         "lane": routine.lane,
         "persona": routine.persona,
         "goal": routine.goal,
@@ -92,9 +106,8 @@ def outline(routine: Routine, text: str) -> dict[str, Any]:
     }
 
 
-def _offer(daemon: Daemon, name: str, terms: Terms) -> dict[str, Any]:
-    filed = daemon.routines.shelf.get(name)
-    daemon.routines.runner.require_ready(filed)
+async def _offer(daemon: Daemon, name: str, terms: Terms) -> dict[str, Any]:
+    await daemon.routines.require_workable(name)
     rules = daemon.routines.offers(name, lasting(terms.lasting))
     return {
         "routine": name,
@@ -119,7 +132,7 @@ async def one(daemon: Daemon, request: Request) -> Any:
 @route("GET", "/routines/{name}/on")
 async def offer(daemon: Daemon, request: Request) -> Any:
     terms = Terms.model_validate(dict(request.query_params))
-    return _offer(daemon, request.path_params["name"], terms)
+    return await _offer(daemon, request.path_params["name"], terms)
 
 
 @route("POST", "/routines/{name}/on")
@@ -150,8 +163,9 @@ async def run(daemon: Daemon, request: Request) -> Any:
     return views.job_brief(daemon, job)
 
 
-@route("POST", "/routines/{name}/dry-run", anyone=True)
+@route("POST", "/routines/{name}/dry-run")
 async def dry_run(daemon: Daemon, request: Request) -> Any:
+    """Guarded, as a trigger may run a registered command."""
     daemon.answers.require_unpaused()
     job = await daemon.routines.run(request.path_params["name"], dry=True)
     return views.job_brief(daemon, job)
@@ -162,7 +176,7 @@ async def write(daemon: Daemon, request: Request) -> Any:
     name, asked = request.path_params["name"], await body(request, Text)
     if asked.new:
         daemon.routines.require_free(name)
-    daemon.routines.write(name, asked.text)
+    daemon.routines.write(name, piped.text_of(asked.data) if asked.data else asked.text)
     return whole(daemon, name)
 
 
@@ -179,3 +193,30 @@ async def fill_in(daemon: Daemon, request: Request) -> Any:
 async def remove(daemon: Daemon, request: Request) -> Any:
     daemon.routines.remove(name := request.path_params["name"])
     return {"removed": name, "shipped": bool(daemon.routines.shelf.find(name))}
+
+
+@route("POST", "/drafts", anyone=True)
+async def describe(daemon: Daemon, request: Request) -> Any:
+    asked = await body(request, Description)
+    daemon.answers.require_unpaused()
+    model = daemon.config.current.model_for("genius", asked.model)
+    job = daemon.journal.jobs.add(asked.description, "genius", model, None, origin=DRAFTING)
+    daemon.queue.dispatch()
+    return views.job_brief(daemon, job)
+
+
+@route("GET", "/jobs/{id}/routine")
+async def draft(daemon: Daemon, request: Request) -> Any:
+    """What the job drafted, or else a routine that does what it did."""
+    journal, asked = daemon.journal, Saving.model_validate(dict(request.query_params))
+    job = journal.jobs.get(request.path_params["id"])
+    if drafted := journal.events.of_types(job.id, "routine_drafted"):
+        made = Draft(**drafted[0].body)
+    else:
+        specs = {spec.name: spec for spec in await daemon.gate.tools(Caller())}
+        config = daemon.config.current
+        made = saving.draft_of(journal, config, job, specs, asked.when, as_goal=asked.goal)
+    try:
+        return outline(reading.read(made.text), made.text) | made.model_dump()
+    except reading.Broken as error:
+        raise EquerryError("invalid_argument", f"That makes no routine: {error}.") from None

@@ -22,6 +22,8 @@ def gather(exchanges: Sequence[Exchange]) -> Choices:
     plain = wording.ADDRESS.sub(" ", goal)
     names = re.findall(r"(?=\b([A-Z]\w+ [A-Z]\w+))", plain) + re.findall(r"[^\W\d_]{2,}", plain)
     meant = results if wording.refers_back(goal) else own
+    # What set a routine off is what its goal is about.
+    given = [exchanges[-1].piped.data] if exchanges[-1].piped else []
     used = str([result.call.arguments for result in own])
     unused = [phrase for phrase in wording.moments(goal) if phrase not in used]
     # Past its first line, a hit has what it says and not when it came.
@@ -36,8 +38,9 @@ def gather(exchanges: Sequence[Exchange]) -> Choices:
         "person": wording.ADDRESS.findall(goal)
         + [name[0].upper() + name[1:] for name in names if name.lower() not in words.FILLER]
         + wording.ADDRESS.findall(earlier),
-        "path": wording.paths(goal) or _values([result.data for result in meant], "path"),
-        "id": _values([r.data for r in own], "id") or _values([r.data for r in results], "id"),
+        "path": wording.paths(goal) or _values([r.data for r in meant] + given, "path"),
+        "id": _values([r.data for r in own], "id")
+        or _values([*given, *(r.data for r in results)], "id"),
     }
     return {kind: list(dict.fromkeys(values))[:_MAX_CHOICES] for kind, values in found.items()}
 

@@ -35,6 +35,7 @@ async def perform(steps: Sequence[Step], run: Run, values: Values) -> dict[str, 
             if not step.optional:
                 raise _named(here, error) from None
             result = None
+            _note(step, here, error)
         if step.name:
             named[step.name] = result
     return named
@@ -53,8 +54,7 @@ async def _whole(step: Step, run: Run, values: Values) -> Any:
             raise
         except EquerryError as error:
             # One bad item must not cost the others their turn.
-            if not step.optional:
-                run.trouble(_named(run, error).message)
+            _note(step, run, error)
     return [result for result in results if result is not _SKIPPED]
 
 
@@ -65,6 +65,11 @@ async def _one(step: Step, run: Run, values: Values) -> Any:
     once = step.once and templates.text_of(step.once, values)
     with run.once(once) as due:
         return await step.run(run, values) if due else _SKIPPED
+
+
+def _note(step: Step, run: Run, error: EquerryError) -> None:
+    if not (step.optional and error.code in ("denied", "not_found")):
+        run.trouble(_named(run, error).message)
 
 
 def _named(run: Run, error: EquerryError) -> StepFailed:

@@ -27,7 +27,7 @@ class Step(Record):
     once: str | None = None
     # The name under which later steps find its result.
     name: str | None = Field(None, alias="as", pattern=r"^[a-z_]\w*$")
-    # Its failure is passed over in silence, and its result is none.
+    # If it fails, the run goes on, and its result is none. That a source is missing is not told.
     optional: bool = False
 
     async def run(self, run: Run, values: Values) -> Any:
