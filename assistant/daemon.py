@@ -31,6 +31,7 @@ from assistant.prompts.building import Prompts
 from assistant.routines.keeping import Routines
 from assistant.routines.runner import Runner
 from assistant.routines.shelf import Shelf
+from assistant.routines.sweeps.last_look import LastLook
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
@@ -85,6 +86,7 @@ class Daemon:
         self.queue = Queue(journal, config, loop, self.answers)
         self.routines = Routines(runner, self.standing, self.queue, self.supervisor)
         self.triggers = self.routines.triggers
+        self.applier.last_look = LastLook(runner)
         scopes.narrowing = self.routines.narrowing
         self.budget.tighter, self.gate.most_changes = runner.limits, runner.most_changes
         self.passphrase = Passphrase(journal, self.vault)

@@ -20,6 +20,7 @@ class Line(NamedTuple):
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "done": ("✓", "good"),
     "undone": ("↩", "good"),
+    "approved": ("·", "heed"),
     "rejected": ("✗", "quiet"),
     "cancelled": ("✗", "quiet"),
     "expired": ("✗", "quiet"),
@@ -99,6 +100,8 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line(f"· {event['type']}", "heed")
         case "change_proposed":
             return Line(one_line(f"? {event['change']} {event['summary']}", 160), "heed")
+        case "change_status" if event.get("postponed"):
+            return outcome_line(event)
         case "change_status" if event["status"] == "approved":
             by = f" by the standing approval {event['standing']}" if "standing" in event else ""
             return Line(f"  {event['change']} approved{by}", "quiet")

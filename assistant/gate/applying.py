@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from assistant.gate import timing
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
@@ -37,22 +38,25 @@ class Applier:
         self._supervisor = supervisor
         self._tickets = Tickets(supervisor.data / "tickets")
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        # For each task, what to tell those who wait for it while a full disk holds it up.
+        # For each task, what to tell those who wait for it while a full disk holds it up. One
+        # that is postponed has nothing to tell them.
         self._stalls: dict[str, asyncio.Future[str]] = {}
         # The daemon is making way for another, so a yes that comes now is asked for again there.
         self.closing = False
+        self.last_look: timing.LastLook = timing.no_objection
 
     def begin(self, id: str, hold: float) -> None:
         """Apply an approved change after `hold` seconds, whether or not anyone waits for it."""
         self._launch(id, self._apply(id, hold))
 
     async def outcome(self, id: str) -> Entry:
-        """Raises while a full disk holds the change up. It goes on by itself afterwards."""
+        """Raises while a full disk holds the change up. It goes on by itself afterwards. One
+        that is postponed is given as it stands."""
         if task := self._tasks.get(id):
             stall = self._stalls[id]
             either: list[asyncio.Future[Any]] = [task, stall]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if stall.done():
+            if stall.done() and stall.result():
                 raise room.DiskFull(stall.result())
         return self._changes.get(id)
 
@@ -149,12 +153,10 @@ class Applier:
 
     async def _apply(self, id: str, hold: float) -> None:
         await asyncio.sleep(hold)
-        if self.closing:
-            return
         entry = self._changes.get(id)
         try:
             with room.explained(self._supervisor.data):
-                if not self._start(entry):
+                if not (await self._is_timely(entry) and self._start(entry)):
                     return
         except room.DiskFull as error:
             # Room may be long in coming, and an old yes is not assumed.
@@ -167,6 +169,17 @@ class Applier:
             outputs[part.target] = receipt.output
             if not await self._patiently(id, partial(self._record, entry, position, receipt)):
                 return
+
+    async def _is_timely(self, entry: Entry) -> bool:
+        while not self.closing and (objection := await self.last_look(entry)):
+            if not objection.until:
+                self._changes.move(entry.id, "cancelled", objection.reason)
+                return False
+            self._changes.postpone(entry.id, objection.reason)
+            self._stalls[entry.id].set_result("")
+            await timing.sleep_until(objection.until)
+            self._stalls[entry.id] = asyncio.Future()
+        return not self.closing
 
     def _start(self, entry: Entry) -> bool:
         try:

@@ -112,8 +112,9 @@ class Gate:
         call: str | None = None,
         *,
         note: str = "",
+        warning: str = "",
     ) -> Result:
-        """A `note` goes into the summary of any change."""
+        """A `note` goes into the summary of any change, and a `warning` among its own."""
         job_id, started = job.id if job else None, time.monotonic()
         said = {"call": call, "tool": tool, "arguments": arguments, "caller": caller.model_dump()}
         with self._journal.transaction(hurried=not job):
@@ -126,7 +127,8 @@ class Gate:
             value = response.checked()
             if change := response.reply.change:
                 summary = change.summary + f" ({note})" * bool(note)
-                change = change.model_copy(update={"summary": summary})
+                warnings = (*change.warnings, *[warning] * bool(warning))
+                change = change.model_copy(update={"summary": summary, "warnings": warnings})
                 change = await self._tracer.traced(change, caller, arguments, job)
                 self.admit(caller, tool, change, job_id)
                 earlier = self._journal.changes.of_job(job_id) if job_id else []

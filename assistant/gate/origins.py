@@ -75,6 +75,8 @@ class Tracer:
         typed += [each for event in events for each in _typed_before(event)]
         filed = [e.body["typed"] for e in events if e.type == "routine_started" and not e.erased]
         typed += filed
+        lists = (event.body.get("links", "") for event in events if event.type in _NAMING)
+        typed += [link for text in lists for link in spotting.links(text).values()]
         typed += origins.strings_in(arguments) if caller.by_owner else ()
         passages = [passage for event in events for passage in _read_in(event)]
         if len(jobs) > TRACED_JOBS or not (job or caller.by_owner):

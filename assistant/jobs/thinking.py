@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -15,7 +16,7 @@ from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.journal.spending import Spent
 from assistant.models.failures import Failure
-from assistant.models.protocol import Exchange, Prompt, Turn, estimate
+from assistant.models.protocol import Exchange, Prompt, Step, Turn, estimate
 from assistant.models.providers import Providers
 from capabilities.errors import EquerryError
 from capabilities.prices import CACHE_READ, CACHE_WRITE
@@ -55,15 +56,29 @@ class Thinker:
         choices: Sequence[str] = (),
         most: int = 400,
         jobs: Sequence[str] = (),
+        examples: Sequence[tuple[str, str]] = (),
     ) -> str:
-        """One step with no tools. `jobs` are the earlier ones whose content `text` holds."""
+        """One step with no tools. `jobs` are the earlier ones whose content `text` holds, and
+        `examples` are other texts with their answers."""
 
         async def build(_: Thread) -> Prompt:
-            asked = Exchange(text, datetime.now(self.config.current.zone))
-            return Prompt(system, (), [asked], most, jobs, plain=True, choices=choices)
+            now = datetime.now(self.config.current.zone)
+            shown = [Exchange(each, now, [Step(Turn(text=said))]) for each, said in examples]
+            return Prompt(
+                system, (), [*shown, Exchange(text, now)], most, jobs, plain=True, choices=choices
+            )
 
         self.budget.require_step(thread.job, own=False)
         return (await self._somewhere(thread, build, {"aside": purpose})).text.strip()
+
+    async def calls_tools(self, model: str) -> bool:
+        provider = await self.providers.get(
+            self.config.current.models[model], self.vault.secret(model)
+        )
+        # The request itself will meet the same failure, and is tried again.
+        with suppress(Failure):
+            return await provider.calls_tools()
+        return True
 
     async def _somewhere(self, thread: Thread, build: Build, marks: dict[str, Any]) -> Turn:
         try:

@@ -78,6 +78,8 @@ class Entry(Record):
             return f"Undone: {self.change.summary}"
         if self.status == "started":
             return f"{self.state}; its outcome is not known yet. See `equerry show {self.id}`."
+        if self.status == "approved" and self.reason:
+            return f"Change {self.id} is approved, and held. {self.reason}"
         if self.status == "approved":
             return f"{self.state}. If the daemon stops first, you will be asked again."
         if not self.settled:
@@ -238,6 +240,17 @@ class Changes:
             said |= {"standing": standing} if standing else {}
             self._events.record("change_status", said, job=entry.job, change=id)
         return entry
+
+    def postpone(self, id: str, reason: str) -> None:
+        """An approved change keeps its yes, and says why it has not started."""
+        with self._events.transaction():
+            if self.get(id).reason == (reason := self._events.clean(reason)):
+                return
+            self._db.execute("UPDATE changes SET reason = ? WHERE id = ?", [reason, id])
+            entry = self.get(id)
+            said = {"status": entry.status, "summary": entry.change.summary, "postponed": True}
+            said |= {"outcome": entry.outcome()}
+            self._events.record("change_status", said, job=entry.job, change=id)
 
     def begin_part(self, id: str, position: int) -> None:
         """Fails if that part was ever begun before."""

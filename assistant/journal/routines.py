@@ -10,7 +10,7 @@ from assistant.journal.jobs import Job
 
 # A change that ended so had no effect, and not by the owner's choice.
 _MISSED = """(changes.status IN ('failed', 'stale', 'expired', 'cancelled')
-    AND reason IS NOT :refused)"""
+    AND NOT (changes.status = 'cancelled' AND coalesce(reason, :refused) = :refused))"""
 
 
 class Routines:
@@ -42,7 +42,7 @@ class Routines:
     def has_done(self, routine: str, what: str, job: str, step: str, *, refused: str) -> bool:
         """Whether another step has marked this, and did not come to nothing. That shows in its own
         changes, or if it has none in its job. A no counts as done, and so does a change that was
-        cancelled for the reason `refused`."""
+        cancelled for the reason `refused`, or for one that is forgotten."""
         sql = f"""SELECT 1 FROM routine_marks AS mark JOIN jobs ON jobs.id = mark.job
             WHERE digest = :digest AND (mark.job, step) != (:job, :step) AND coalesce(
                 (SELECT max(NOT {_MISSED}) FROM changes

@@ -7,10 +7,10 @@ from assistant.models.protocol import Completer, Prompt, Turn
 
 
 async def plain_turn(completer: Completer, prompt: Prompt) -> Turn:
-    messages = [
-        {"role": "system", "content": prompt.system},
-        {"role": "user", "content": prompt.exchanges[-1].goal},
-    ]
+    messages = [{"role": "system", "content": prompt.system}]
+    for exchange in prompt.exchanges:
+        messages.append({"role": "user", "content": exchange.goal})
+        messages += ({"role": "assistant", "content": step.turn.text} for step in exchange.steps)
     fields = {"properties": {"answer": {"enum": list(prompt.choices)}}, "required": ["answer"]}
     schema = {"type": "object", **fields, "additionalProperties": False} if prompt.choices else None
     reply = await completer.complete(messages, schema, prompt.max_tokens, lambda _: None)

@@ -5,18 +5,16 @@ model that text is only the contract, and the owner's own texts open the first r
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from assistant.config import ConfigFile, ModelConfig
+from assistant.config import ConfigFile
 from assistant.jobs import transcript
 from assistant.jobs.budget import MAX_REPLY_TOKENS
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.memory import MemoryServer, preferences
-from assistant.models.failures import Failure
 from assistant.models.protocol import Exchange, Prompt, estimate, exchange_tokens, too_long
 from assistant.prompts import fitting, paging, shortlist, skills
 from assistant.prompts.contract import CONTRACT
@@ -48,7 +46,7 @@ class Prompts:
 
     async def build(self, thread: Thread, exchange: Exchange, tools: Sequence[ToolSpec]) -> Prompt:
         model = self.config.current.models[thread.model]
-        native = await self._calls_tools(thread, model)
+        native = await self.thinker.calls_tools(thread.model)
         small, persona = model.window <= SMALL_WINDOW, self._persona(thread)
         shelf = Skills(self.config).usable(remote=thread.remote)
         skill = skills.called_for(shelf, thread.goal) if small or not native else None
@@ -111,13 +109,6 @@ class Prompts:
         if not (shown := fitting.fitted([*past.exchanges, exchange], page, room)):
             raise too_long()
         return replace(prompt, exchanges=[_prefaced(shown[0], opening), *shown[1:]], jobs=past.ids)
-
-    async def _calls_tools(self, thread: Thread, model: ModelConfig) -> bool:
-        provider = await self.thinker.providers.get(model, self.thinker.vault.secret(thread.model))
-        # The request itself will meet the same failure, and is tried again.
-        with suppress(Failure):
-            return await provider.calls_tools()
-        return True
 
     def _persona(self, thread: Thread) -> Persona | None:
         """If its file has broken or gone, the job fails, and does not go on with more tools."""

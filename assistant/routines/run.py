@@ -96,14 +96,20 @@ class Run:
         return replace(self, path=f"{self.path}.{key}", step=counted)
 
     async def call(
-        self, tool: str, arguments: Mapping[str, Any], *, note: str = "", wait: bool = False
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        note: str = "",
+        wait: bool = False,
+        warning: str = "",
     ) -> dict[str, Any]:
         """Through the gate; an error is raised. For a change, the result's `status` is `proposed`
         while it waits for the run's review, or else its outcome. `wait` stops the run until the
         change has been answered, and raises unless it was done."""
         results = self.progress.results
         if self.path not in results:
-            result = await self._call(tool, dict(arguments), one_line(note, 200), wait)
+            result = await self._call(tool, dict(arguments), one_line(note, 200), wait, warning)
             results[self.path] = self.journal.events.clean(result.model_dump(mode="json"))
         if error := results[self.path].get("error"):
             if error["code"] == "already_done":
@@ -115,12 +121,16 @@ class Run:
             raise Full("already_done", "")
         return {"words": results[self.path]["words"]} | found
 
-    async def _call(self, tool: str, arguments: dict[str, Any], note: str, wait: bool) -> Result:
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], note: str, wait: bool, warning: str
+    ) -> Result:
         if not (entry := self.progress.changes.get(self.path)):
             if len(self.progress.results) >= MAX_CALLS:
                 raise Full("rate_limited", f"A run makes at most {MAX_CALLS:,} calls.")
             caller = self.thread.caller
-            result = await self.gate.call(caller, tool, arguments, self.job, self.path, note=note)
+            result = await self.gate.call(
+                caller, tool, arguments, self.job, self.path, note=note, warning=warning
+            )
             if not result.change:
                 return result
             entry = self.journal.changes.get(result.change)
@@ -131,7 +141,13 @@ class Run:
         return result
 
     async def ask(
-        self, system: str, text: str, *, choices: Sequence[str] = (), most: int = 600
+        self,
+        system: str,
+        text: str,
+        *,
+        choices: Sequence[str] = (),
+        most: int = 600,
+        examples: Sequence[tuple[str, str]] = (),
     ) -> str:
         """One question to the routine's model, with no tools. A long text is cut to fit."""
         answers = self.progress.answers
@@ -141,21 +157,22 @@ class Run:
             window = self.thinker.config.current.models[self.thread.model].window
             shown = piece(text, window * 3 // 2)
             said = await self.thinker.aside(
-                self.thread, "item", system, shown, choices=choices, most=most
+                self.thread, "item", system, shown, choices=choices, most=most, examples=examples
             )
             self._record("step_answered", call=self.path, answer=said)
             answers[self.path] = self.journal.events.clean(said)
         return answers[self.path]
 
     @contextmanager
-    def once(self, what: str | None) -> Iterator[bool]:
+    def once(self, what: str | None, *, shared: bool = False) -> Iterator[bool]:
         """Gives False if this routine has done `what` before. A change that is waiting or was
-        refused counts as done; one that failed or expired does not. Use one for each key."""
+        refused counts as done; one that failed or expired does not. Use one for each key. If it
+        is `shared`, any routine's doing counts."""
         if what is None:
             yield True
             return
-        marks, mark = self.journal.routines, (self.job.routine or "", what, self.job.id, self.path)
-        if what in self.progress.marked or marks.has_done(*mark, refused=TAKEN_BACK):
+        marks, mark = self.journal.routines, self._mark(what, shared)
+        if self.has_done(what, shared=shared):
             yield False
         elif self.dry:
             yield True
@@ -173,6 +190,12 @@ class Run:
             local = dict.fromkeys(filter(scopes.is_local_only, names), True)
             self.journal.jobs.label(self.job.conversation, local)
         return names
+    def has_done(self, what: str, *, shared: bool = False) -> bool:
+        marks, mark = self.journal.routines, self._mark(what, shared)
+        return what in self.progress.marked or marks.has_done(*mark, refused=TAKEN_BACK)
+
+    def _mark(self, what: str, shared: bool) -> tuple[str, str, str, str]:
+        return "" if shared else self.job.routine or "", what, self.job.id, self.path
 
     def say(self, text: str) -> None:
         """A line of the job's answer. A run that says nothing is not notified."""
@@ -182,10 +205,11 @@ class Run:
         """Something that was not done. The run goes on, and in the end counts as failed."""
         self.progress.troubles.append(text)
 
-    def name(self, addresses: Iterable[str]) -> None:
-        """These are on a list that the owner chose, so writing to them raises no warning."""
-        if new := set(addresses) - self.progress.named:
-            self._record("recipients_listed", named=sorted(new))
+    def name(self, addresses: Iterable[str], links: str = "") -> None:
+        """These are on a list that the owner chose, so writing to them raises no warning. Nor do
+        the `links` from it."""
+        if (new := set(addresses) - self.progress.named) or links:
+            self._record("recipients_listed", named=sorted(new), links=links)
             self.progress.named |= new
 
     async def breathe(self) -> None:

@@ -13,6 +13,8 @@ from tui.cli import clients, output, review
 from tui.trace import Line, outcome_line
 
 _HOW = "Answer with `equerry approve CHANGE` or `reject CHANGE`."
+# A change that stays approved is held for someone's quiet hours.
+_AGREED = ("done", "approved")
 
 
 @click.command()
@@ -108,7 +110,7 @@ def approve(
     if always:
         rule = client.post("changes", changes[0], "standing", **terms)
         output.say(f"{rule['standing']}  {rule['words']}")
-    review.conclude(review.apply(client, found)[0], "done")
+    review.conclude(review.apply(client, found)[0], *_AGREED)
 
 
 def _approve_set(client: Client, ids: tuple[str, ...], yes: bool) -> None:
@@ -130,7 +132,7 @@ def _approve_set(client: Client, ids: tuple[str, ...], yes: bool) -> None:
         raise EquerryError(
             "denied", f"{first} has a warning, and still waits. Run `equerry approve {first}`."
         )
-    review.require_all(outcomes, "done")
+    review.require_all(outcomes, *_AGREED)
 
 
 @click.command()

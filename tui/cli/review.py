@@ -74,8 +74,8 @@ def conclude(outcome: dict[str, Any], *wanted: str) -> None:
     raise EquerryError("invalid_state", f"{outcome['status']}: {outcome['outcome']}")
 
 
-def require_all(outcomes: list[dict[str, Any]], status: str) -> None:
-    if others := [each["change"] for each in outcomes if each["status"] != status]:
+def require_all(outcomes: list[dict[str, Any]], status: str, *also: str) -> None:
+    if others := [each["change"] for each in outcomes if each["status"] not in (status, *also)]:
         raise EquerryError("invalid_state", f"Not {status}: {some(others)}. See `equerry history`.")
 
 

@@ -48,9 +48,9 @@ async def retire(daemon: Daemon, request: Request) -> Any:
     if (await body(request, Retirement)).pid != os.getpid():
         return {"busy": []}
     changes = daemon.journal.changes
-    busy = [
-        f"change {e.id}" for e in changes.with_status("approved") + changes.with_status("started")
-    ]
+    # One that is postponed may wait all night. It is asked for again.
+    imminent = [entry for entry in changes.with_status("approved") if not entry.reason]
+    busy = [f"change {entry.id}" for entry in imminent + changes.with_status("started")]
     busy += ["a backup or a check of the journal"] * daemon.journal.reading.locked()
     if not busy:
         daemon.applier.closing = True

@@ -15,7 +15,7 @@ from mcp_servers.kit.room import DiskFull
 
 _SKIPPED = object()
 # These are no fault of a step, and end or suspend the whole run.
-_BEYOND = (Stuck, Failure, Full, DiskFull)
+BEYOND = (Stuck, Failure, Full, DiskFull)
 
 
 class StepFailed(EquerryError):
@@ -29,7 +29,7 @@ async def perform(steps: Sequence[Step], run: Run, values: Values) -> dict[str, 
         here = run.within(str(number), step=number)
         try:
             result = await _whole(step, here, {**values, **named})
-        except _BEYOND:
+        except BEYOND:
             raise
         except EquerryError as error:
             if not step.optional:
@@ -50,7 +50,7 @@ async def _whole(step: Step, run: Run, values: Values) -> Any:
     for number, each in enumerate(every, 1):
         try:
             results.append(await _one(step, run.within(f"#{number}"), {**values, step.each: each}))
-        except _BEYOND:
+        except BEYOND:
             raise
         except EquerryError as error:
             # One bad item must not cost the others their turn.

@@ -39,6 +39,7 @@ class MailText(Answer):
     account: str
     folders: list[str]
     can_unsubscribe: bool
+    list_id: str | None = None
 
     def words(self) -> str:
         attached = "".join(f"\nAttached: {file.name}" for file in self.attachments)
@@ -54,7 +55,9 @@ class Thread(Answer):
 
 
 @toolbox.tool(
-    "read", "Read a mail", untrusted=("subject", "sender", "to", "cc", "body", "attachments")
+    "read",
+    "Read a mail",
+    untrusted=("subject", "sender", "to", "cc", "body", "attachments", "list_id"),
 )
 def mail_read(
     server: MailServer,
@@ -121,5 +124,6 @@ def _text(server: MailServer, account: Account, hit: Hit, quoted: bool, part: sl
         account=account.name,
         folders=messages.homes(messages.copies(account.mailbox, [hit.id])[hit.id]),
         can_unsubscribe=bool(mail.unsubscribe),
+        list_id=mail.list_id or None,
         note=" ".join(notes) or None,
     )

@@ -1,0 +1,68 @@
+"""Finds the rule that is closest in meaning to a mail, with the model that search uses."""
+
+import asyncio
+import math
+from array import array
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from assistant.supervisor.process import search_environment
+from capabilities.errors import EquerryError
+from capabilities.wire import Setup
+
+if TYPE_CHECKING:
+    from mcp_servers.kit.meaning.embedder import Embedder
+
+Vector = list[float]
+
+
+class Likeness:
+    """Its model's process is started when it is first needed, and ended by `close`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._embedder: Embedder | None = None
+        self._vectors: dict[str, Vector] = {}
+
+    async def prepare(self, rules: Sequence[str]) -> None:
+        """Raises if there is no model, before a slower one has been asked in vain."""
+        for rule in rules:
+            await self._vector(rule)
+
+    async def nearest(self, rules: Sequence[str], description: str, text: str) -> int | None:
+        """None unless one is close enough."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        if self._embedder:
+            self._embedder.close()
+
+    async def _vector(self, text: str) -> Vector:
+        if text not in self._vectors:
+            self._embedder = embedder = self._embedder or self._started()
+            # Shielded, as its thread cannot give a result to a future that was cancelled.
+            if not (raw := await asyncio.shield(asyncio.wrap_future(embedder.embed(text)))):
+                raise _lacking(embedder.fault or "it has stopped")
+            length = math.hypot(*(numbers := array("b", raw)))
+            self._vectors[text] = [number / length for number in numbers]
+        return self._vectors[text]
+
+    def _started(self) -> "Embedder":
+        from mcp_servers.kit.meaning.embedder import Embedder
+        from mcp_servers.kit.meaning.model import Model
+
+        if not (name := self._setup.search_model):
+            raise _lacking("search_model is empty in config.toml")
+        return Embedder(Model(name, self._setup.models), search_environment())
+
+
+def _cosine(one: Vector, other: Vector) -> float:
+    return sum(a * b for a, b in zip(one, other, strict=True))
+
+
+def _lacking(cause: str) -> EquerryError:
+    return EquerryError(
+        "unavailable",
+        f"With a small model, triage also needs the one for search by meaning, and {cause}. Mend "
+        "that, or give the routine a model that has tool calls.",
+    )
