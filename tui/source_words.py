@@ -35,7 +35,10 @@ def state(view: View) -> str:
         return f"{view['settings']['model']}, {'remote' if view['remote'] else 'on this machine'}"
     if view["kind"] == "server":
         return count(view["tools"], "tool")
-    return count(view["total"], UNITS[view["kind"]]) if view.get("total") else "ready"
+    # Of the others, the total is that of the latest round only.
+    if view["kind"] == "mail":
+        return count(view["total"], "message")
+    return str(view.get("holds") or "ready")
 
 
 def facts(view: View) -> list[tuple[str, str]]:

@@ -73,15 +73,16 @@ class EquerryApp(App[None]):
         suggestions: Sequence[str] = (),
         *,
         page: str = "chat",
+        guided: bool = False,
     ) -> None:
-        """`page` is the one to open on."""
+        """`page` is the one to open on. If `guided`, the set-up comes first."""
         super().__init__()
         self.link = Link(connect, lambda again: self.push_screen_wait(Passphrase(again=again)))
         self.state = State(welcome, suggestions)
         self.approvals = Approvals(self)
         self.chat = ChatPage(id="page-chat")
         self._pages: dict[str, Page] = {"chat": self.chat}
-        self._current = page
+        self._current, self._guided = page, guided
         self._navigation, self._stage = Navigation(), Container(id="stage")
         self._status, self._banner = Static(id="status"), Banner()
         self._hint = Static(_HINT, id="hint")
@@ -108,6 +109,8 @@ class EquerryApp(App[None]):
     async def on_mount(self) -> None:
         await self.go(self._current)
         self.run_worker(self._follow())
+        if self._guided:
+            self.guide()
 
     @property
     def page(self) -> Page:
@@ -147,6 +150,21 @@ class EquerryApp(App[None]):
     def view(self, kind: str, id: str) -> None:
         """Open a "file" by its path, or a "mail" or an "event" by its id."""
         self.push_screen(Viewer(self.link, kind, id), lambda _: self.approvals.offer())
+
+    def guide(self, first: str = "") -> None:
+        """Open the set-up, at the step with this title."""
+        from tui.app.setup.guide import Guide
+
+        self.push_screen(Guide(first), lambda _: self.attempt(self.look_again()))
+
+    async def look_again(self) -> None:
+        """After a source or a model has come or gone."""
+        state = self.state
+        state.daemon, state.lanes = await asyncio.gather(*map(self.link.get, ("status", "lanes")))
+        if state.conversation is None:
+            await self.chat.conversation.welcome(state.greeting(), state.suggestions)
+        self.page.reload()
+        self.approvals.offer()
 
     async def pick(self, title: str, find: Finder, query: str = "") -> None:
         """Let the owner choose a command, and run it. Call this through `attempt`."""

@@ -124,7 +124,7 @@ class Form(ModalScreen[Any]):
             self._busy = False
 
 
-class _Tick(Checkbox):
+class Tick(Checkbox):
     """Textual's own tells on from off by colour alone."""
 
     def watch_value(self) -> None:
@@ -137,7 +137,7 @@ class _Tick(Checkbox):
 
 def _box(field: Field) -> Input | TextArea | Checkbox | Select[str]:
     if isinstance(field.value, bool):
-        return _Tick(cell(field.hint), field.value, compact=True)
+        return Tick(cell(field.hint), field.value, compact=True)
     if field.choices:
         options = [(cell(words), value) for value, words in field.choices.items()]
         first = field.value or options[0][1]

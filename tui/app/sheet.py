@@ -117,12 +117,15 @@ class Sheet(ScrollView, can_focus=True):
     def gutter_of(self, row: Row) -> Content:
         return row.gutter
 
+    def is_marked(self, row: Row) -> bool:
+        return row.key is not None and row.key == self.cursor
+
     def render_line(self, y: int) -> Strip:
         lines, width = self._laid(self.size.width), self.size.width - 1
         if (at := y + self.scroll_offset.y) >= len(lines):
             return Strip.blank(width + 1, self.rich_style)
         row = lines[at]
-        chosen = row.key is not None and row.key == self.cursor
+        chosen = self.is_marked(row)
         drawn = self.gutter_of(row)
         if self.keys:
             drawn = Content.styled("▌" if chosen else " ", "$text-primary") + drawn

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
 
 import click
 
 from capabilities import calendar_presets, presets
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
+from tui import adding
 from tui.cli import output
-from tui.cli.sources import add, added, given_only, local_only_option, resolved
+from tui.cli.sources import add, added, local_only_option
 
 _password = click.option("--password-stdin", is_flag=True, help="Read the password from stdin.")
 _client_secret = click.option(
@@ -39,12 +39,6 @@ def _signing_in(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_SIGNING_IN):
         command = option(command)
     return command
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    given = given_only(options)
-    oauth = {key[6:]: given.pop(key) for key in list(given) if key.startswith("oauth_")}
-    return given | ({"oauth": oauth} if oauth else {})
 
 
 @add.command()
@@ -78,19 +72,14 @@ def mail(
 ) -> None:
     """Add a mail account. For Gmail, iCloud, Fastmail, Outlook and Proton Bridge, the address is
     enough to find the servers. With no SMTP server it cannot send."""
-    given = _given({**options, "aliases": options["aliases"] or None})
-    if "maildir" in given:
-        if "imap" in given:
-            raise EquerryError("invalid_argument", "Pass either --imap or --maildir, not both.")
-        given["maildir"] = resolved(given["maildir"])
-    source = presets.completed(given, preset)
+    given = adding.account({**options, "aliases": options["aliases"] or None})
+    source = adding.mail(given, preset)
     client = connect()
     # A local mail server often takes mail with no password.
     optional = "maildir" in source and not (
         given.keys() & {"oauth", "user"} or password_stdin or preset
     )
     proof = {} if optional else _credentials(source, password_stdin, oauth_secret_stdin)
-    source["kind"] = "mail"
     added(client.post("sources", name=name, source=source, read_only=read_only, **proof))
 
 
@@ -118,11 +107,9 @@ def calendar(
 ) -> None:
     """Add a CalDAV account, or a calendar in .ics form. For iCloud, Fastmail and Google, the
     address is enough to find the server."""
-    given = _given(options)
-    if given.get("ics", "").startswith("file:///"):
-        given["ics"] = unquote(given["ics"].removeprefix("file://"))
+    given = adding.account(options)
     if "ics" not in given:
-        source = calendar_presets.completed(given, preset)
+        source = adding.calendar(given, preset)
         proof = _credentials(source, password_stdin, oauth_secret_stdin)
     elif preset or password_stdin or given.keys() & {"url", "user", "oauth"}:
         raise EquerryError(
@@ -130,11 +117,8 @@ def calendar(
             "--ics takes no server or sign-in. If a feed needs a password, write it as "
             "https://USER:PASSWORD@HOST/PATH.",
         )
-    elif shown := calendar_presets.feed_shown(given["ics"]):
-        source, proof = given | {"ics": shown}, {"secret": given["ics"]}
     else:
-        source, proof = given | {"ics": resolved(given["ics"])}, {}
-    source["kind"] = "calendar"
+        source, proof = adding.published(given)
     added(connect().post("sources", name=name, source=source, read_only=read_only, **proof))
 
 

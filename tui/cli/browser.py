@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 import webbrowser
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import click
@@ -22,8 +24,22 @@ from capabilities.text import one_line
 _WAIT_SECONDS = 600
 
 
-def sign_in(oauth: dict[str, str], user: str, client_secret: str | None) -> dict[str, Any]:
+class Attendant(NamedTuple):
+    """Whoever is signing in: how to show them the address, and where what they paste arrives."""
+
+    offer: Callable[[str], None]
+    complain: Callable[[str], None]
+    keyboard: int = 0
+    has_left: Callable[[], bool] = bool
+
+
+def sign_in(
+    oauth: dict[str, str], user: str, client_secret: str | None, attendant: Attendant | None = None
+) -> dict[str, Any]:
     """What the daemon needs to get the tokens. The port is open only until then."""
+    offer, complain, keyboard, has_left = attendant or Attendant(
+        _offer, partial(click.echo, err=True)
+    )
     state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
     answers: list[dict[str, str]] = []
 
@@ -60,16 +76,16 @@ def sign_in(oauth: dict[str, str], user: str, client_secret: str | None) -> dict
             "code_challenge": base64.urlsafe_b64encode(digest).rstrip(b"=").decode(),
             "code_challenge_method": "S256",
         }
-        _offer(oauth["auth_url"] + ("&" if "?" in oauth["auth_url"] else "?") + urlencode(query))
-        watched, deadline = [listener.fileno(), 0], time.monotonic() + _WAIT_SECONDS
-        while not answers and time.monotonic() < deadline:
+        offer(oauth["auth_url"] + ("&" if "?" in oauth["auth_url"] else "?") + urlencode(query))
+        watched, deadline = [listener.fileno(), keyboard], time.monotonic() + _WAIT_SECONDS
+        while not answers and not has_left() and time.monotonic() < deadline:
             for ready in select.select(watched, [], [], 0.2)[0]:
                 if ready == listener.fileno():
                     listener.handle_request()
-                elif not (pasted := os.read(0, 65536)):
-                    watched.remove(0)
+                elif not (pasted := os.read(keyboard, 65536)):
+                    watched.remove(keyboard)
                 elif pasted.strip() and not take(pasted.decode(errors="replace")):
-                    click.echo("That is not the address. Paste all of it.", err=True)
+                    complain("That is not the address. Paste all of it.")
     if not answers or "code" not in answers[0]:
         told = answers[0] if answers else {"error": "no answer came in 10 minutes"}
         why = one_line(told.get("error_description") or told.get("error", "no code"), 200)
@@ -83,6 +99,13 @@ def _offer(url: str) -> None:
     click.echo(
         "From another machine, paste here the address that the browser ends up at.", err=True
     )
-    desktop = sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
-    if "BROWSER" in os.environ or (desktop and sys.stderr.isatty()):
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    if "BROWSER" in os.environ or (on_a_desktop() and sys.stderr.isatty()):
+        open_page(url)
+
+
+def on_a_desktop() -> bool:
+    return sys.platform == "darwin" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
+
+
+def open_page(url: str) -> None:
+    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -14,6 +14,7 @@ from tui.cli.menu import Groups, Menu
 # A command is in the COMMANDS of the first module named. Any others add commands below it.
 GROUPS: Groups = {
     "Get started": {
+        "setup": ("setup", "Be led through a model, a folder, mail and a calendar"),
         "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
         "add": ("sources accounts shell servers", "Add a folder, account, model or server"),
         "completion": ("completing", "Print the script for tab completion in your shell"),
@@ -105,20 +106,16 @@ GROUPS: Groups = {
 def equerry(context: click.Context) -> None:
     """A personal assistant that previews each change, proves it happened, and undoes it.
 
-    With no command, opens the terminal app. `equerry demo` tries it on a made-up world.
+    With no command, opens the app, and on a first run the set-up.
     """
     from assistant.client import Client
 
     Client.ask_passphrase = _ask_passphrase
     if context.invoked_subcommand is None:
         output.need_terminal("`equerry ask GOAL`")
-        from launchd import ondemand
-        from tui.app import EquerryApp
+        from tui.cli import setup
 
-        ondemand.connect()
-        # The app asks on a screen of its own.
-        Client.ask_passphrase = None
-        EquerryApp(ondemand.connect).run()
+        setup.open_app()
 
 
 def _ask_passphrase() -> str:

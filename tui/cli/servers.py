@@ -140,27 +140,33 @@ def reads(name: str, tools: tuple[str, ...], unmark: bool) -> None:
     output.answer(view, *_tools(view))
 
 
-def _accept(client: Client, view: View, yes: bool) -> View:
+def differences(view: View) -> list[Line]:
+    """All that has changed since the owner's last yes."""
+    lines = []
     if view["launch_was"]:
-        output.say(Line("How it is started", "strong"), *_diff(view["launch_was"], view["launch"]))
+        lines += [Line("How it is started", "strong"), *_diff(view["launch_was"], view["launch"])]
     for tool in view["tools"]:
         if tool["state"] != "enabled" and tool.get("was") != tool["definition"]:
-            output.say(Line(f"{tool['tool']} ({tool['state']})", "strong"))
-            output.say(*_diff(tool.get("was"), tool["definition"]))
+            lines.append(Line(f"{tool['tool']} ({tool['state']})", "strong"))
+            lines += _diff(tool.get("was"), tool["definition"])
+    return lines
+
+
+def _accept(client: Client, view: View, yes: bool) -> View:
+    output.say(*differences(view))
     if not yes:
         review.confirm("Enable it like this?")
     return dict(client.post("servers", view["server"], "review", seal=view["seal"]))
 
 
-def _tools(view: View) -> list[Line]:
-    def how(tool: View) -> str:
-        if tool["state"] != "enabled":
-            return f"disabled: {tool['state']}"
-        claims = tool["definition"].get("annotations", {}).get("readOnlyHint")
-        return (
-            "read" if tool["read"] else "asks first" + " (says that it only reads)" * bool(claims)
-        )
+def how(tool: View) -> str:
+    if tool["state"] != "enabled":
+        return f"disabled: {tool['state']}"
+    claims = tool["definition"].get("annotations", {}).get("readOnlyHint")
+    return "read" if tool["read"] else "asks first" + " (says that it only reads)" * bool(claims)
 
+
+def _tools(view: View) -> list[Line]:
     rows = [(one_line(tool["tool"]), how(tool)) for tool in view["tools"]]
     return [Line(f"  {row}") for row in tables.bare(rows)]
 

@@ -1,6 +1,5 @@
 """The commands that add folders and models, and remove and sync any source."""
 
-import os
 from typing import Any
 
 import click
@@ -8,7 +7,9 @@ import click
 from assistant.client import Client
 from capabilities.text import one_line
 from launchd.ondemand import connect
-from tui import source_words
+from tui import adding, source_words
+from tui.adding import given_only as given_only
+from tui.adding import resolved as resolved
 from tui.cli import output, progress
 from tui.cli.daemon import report_findings
 from tui.trace import Line
@@ -67,11 +68,10 @@ def model(name: str, key_stdin: bool, lane: str | None, **given: Any) -> None:
 def add_model(
     client: Client, name: str, given: dict[str, Any], key: str, lane: str | None = None
 ) -> Any:
-    folder = resolved(given["model"])
-    if given["provider"] == "embedded" and os.path.isdir(folder):
-        given = {**given, "model": folder}
     with progress.shown(client):
-        return client.post("models", name=name, model=given_only(given), key=key.strip(), lane=lane)
+        return client.post(
+            "models", name=name, model=adding.model(given), key=key.strip(), lane=lane
+        )
 
 
 @click.command()
@@ -110,14 +110,6 @@ def added(source: dict[str, Any]) -> None:
     local = " It is local-only." * source.get("local_only", False)
     said = one_line(f"Added {source['name']} ({source['found']}).{remote}{local}")
     output.answer(source, said, *(Line(one_line(note), "heed") for note in source.get("notes", ())))
-
-
-def given_only(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def resolved(path: str) -> str:
-    return os.path.realpath(os.path.expanduser(path))
 
 
 COMMANDS = (add, remove, sync, listed)

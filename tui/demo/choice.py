@@ -27,8 +27,8 @@ def choose(provider: str | None, model: str | None, url: str | None) -> dict[str
     if provider in ("anthropic", "openai") and not model:
         raise EquerryError("invalid_argument", f"Say which {provider} model, with --model.")
     if provider in (None, "ollama"):
-        url = url or _local_ollama()
-        if url and (model or (model := _suitable(url))):
+        url = url or local_ollama()
+        if url and (model or (model := next(iter(suitable(url) or ()), None))):
             _check_fit(url, model)
             return {"provider": "ollama", "model": model, "url": url}
         if provider:
@@ -41,7 +41,7 @@ def choose(provider: str | None, model: str | None, url: str | None) -> dict[str
     return {"provider": provider or "embedded", "model": model or EMBEDDED, "url": url}
 
 
-def _local_ollama() -> str | None:
+def local_ollama() -> str | None:
     given = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
     try:
         url = urlsplit(given if "://" in given else f"http://{given}")
@@ -53,17 +53,17 @@ def _local_ollama() -> str | None:
         return None
 
 
-def _suitable(url: str) -> str | None:
-    """Native tool calls count for most, and then size."""
-    ranked = []
-    for model in _ask(url, "tags").get("models") or []:
+def suitable(url: str) -> list[str] | None:
+    """The best first: native tool calls count for most, and then size. None if nothing answers."""
+    ranked, tags = [], _ask(url, "tags")
+    for model in tags.get("models") or []:
         counted = re.fullmatch(r"([\d.]+)B", model.get("details", {}).get("parameter_size", ""))
         hosted = model.get("remote_host") or model["name"].endswith("cloud")
         if counted and float(counted[1]) >= _MIN_BILLIONS and not hosted and _fits(url, model):
             can = _ask(url, "show", model=model["name"]).get("capabilities", [])
             if "completion" in can:
                 ranked.append(("tools" in can, float(counted[1]), model["name"]))
-    return max(ranked)[2] if ranked else None
+    return [name for *_, name in sorted(ranked, reverse=True)] if tags else None
 
 
 def _check_fit(url: str, name: str) -> None:

@@ -1,6 +1,6 @@
 """The programs that launch MCP servers, and how to edit their config files without loss."""
 
-from tui.hosts.known import HOSTS, Host, default_path
+from tui.hosts.known import HOSTS, Host, default_path, installed
 from tui.hosts.launch import launch_entry
 from tui.hosts.merging import Merge, plan, replace_servers, servers_in, snippet
 
@@ -9,6 +9,7 @@ __all__ = [
     "Host",
     "Merge",
     "default_path",
+    "installed",
     "launch_entry",
     "plan",
     "replace_servers",

@@ -59,6 +59,16 @@ def default_path(host: str) -> Path:
     }[host]
 
 
+def installed() -> list[str]:
+    """Those that have left their config, or its folder, on this machine."""
+    paths = {host: default_path(host) for host in HOSTS}
+    return [
+        host
+        for host, path in paths.items()
+        if os.path.exists(path) or (path.parent != Path.home() and os.path.isdir(path.parent))
+    ]
+
+
 def _folder(variable: str) -> Path | None:
     given = os.environ.get(variable)
     return Path(os.path.abspath(os.path.expanduser(given))) if given else None
