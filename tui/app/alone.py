@@ -65,6 +65,7 @@ class ReviewApp(App[None]):
             self.theme = themes.remembered(await self.link.home())
 
     def on_mount(self) -> None:
+        self.add_class("-review-only")
         self.run_worker(self._follow())
 
     @property

@@ -38,7 +38,8 @@ class Form(ModalScreen[Any]):
         Binding("escape", "leave", "Back"),
     ]
     AUTO_FOCUS = ".field"
-    DEFAULT_CSS = """
+    # Not DEFAULT_CSS, which would lose to the rules that all pages share.
+    CSS = """
     Form .dialog { padding-top: 1; }
     Form #fields { height: auto; scrollbar-background: $surface; }
     Form #fields Horizontal { height: auto; margin-bottom: 1; }

@@ -127,7 +127,7 @@ class Together(Review):
     def _weigh(self) -> None:
         ticked = [self._changes[id] for id in self._body.ticked]
         alone = len(self._changes) - len(self._body.boxes)
-        said = f"{count(alone, 'change')} with a warning will be asked about one at a time."
+        said = f"Left out, to be asked about alone: {count(alone, 'change')} with a warning."
         self._stakes.show([*stakes.of(*ticked), *[stakes.marked("▲", said, "heed")] * bool(alone)])
         self._reversal.show([stakes.reversal(ticked)])
 

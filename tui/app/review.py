@@ -127,7 +127,8 @@ class Review(ModalScreen[Answer | None]):
             sheet.styles.height, sheet.display = rows, bool(rows)
         below = len(self._keys.lines_at(width)) + (not self._reason.disabled)
         wanted = 2 * _FRAME_ROWS + sum(pinned.values()) + below + self.wanted_rows(width)
-        self.query_one("#review").styles.height = min(wanted, height)
+        alone = self.app.has_class("-review-only")
+        self.query_one("#review").styles.height = height if alone else min(wanted, height)
         self.call_after_refresh(self._label)
 
     def _label(self) -> None:

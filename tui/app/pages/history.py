@@ -1,6 +1,6 @@
 """Every change that was answered, with its outcome and a way back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -64,11 +64,9 @@ class HistoryPage(ListingPage):
         if await self.read(record["summary"], await self.details(record), keys):
             await self.frame.approvals.undo(record["change"])
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        chosen = self.chosen
-        possible = {"undo": chosen.get("can_undo"), "chat": chosen.get("job")}
-        possible["settle"] = chosen.get("status") == "unknown"
-        return bool(possible.get(action, super().check_action(action, parameters)))
+    def possible(self, record: Record) -> Mapping[str, object]:
+        unknown = record.get("status") == "unknown"
+        return {"undo": record.get("can_undo"), "chat": record.get("job"), "settle": unknown}
 
     def action_undo(self) -> None:
         self.act(self.frame.approvals.undo(self.chosen["change"]))

@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from capabilities.errors import EquerryError
+from tui.app import asking, questions
 from tui.app.keys import Keys
 from tui.app.lines import cell, text
 from tui.app.pages.page import Page
@@ -20,6 +21,7 @@ from tui.trace import Tone
 
 # How many jobs or changes are fetched at once, however many there are.
 WINDOW = 100
+_WIDE = 116
 _TURNS = {"newer": -1, "older": 1}
 
 Record = dict[str, Any]
@@ -62,17 +64,16 @@ class ListingPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Open", id="open")]
     DEFAULT_CSS = """
     ListingPage #both { height: 1fr; }
-    ListingPage #list { padding: 0; }
-    ListingPage #details { height: 7; }
-    .-wide ListingPage #both { layout: horizontal; }
-    .-wide ListingPage #list { width: 3fr; }
-    .-wide ListingPage #details { width: 2fr; height: 1fr; }
+    ListingPage #details { height: 35%; }
+    ListingPage #both.wide { layout: horizontal; }
+    ListingPage #both.wide #list { width: 4fr; }
+    ListingPage #both.wide #details { width: 3fr; height: 1fr; }
     """
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
         self.list, self.pane = Sheet(id="list").add_class("card"), Sheet(id="details")
-        self.list.border_title = self.TITLE
+        self.list.border_title, self.pane.display = self.TITLE, False
         self.skipped = 0
         self._records: dict[str, Record] = {}
         self._from_top = self._moved = self._detailing = False
@@ -81,6 +82,9 @@ class ListingPage(Page):
     def compose(self) -> ComposeResult:
         yield Container(self.list, self.pane.add_class("card"), id="both")
 
+    def on_resize(self) -> None:
+        self.query_one("#both").set_class(self.size.width >= _WIDE, "wide")
+
     def take_focus(self) -> None:
         self.list.focus()
 
@@ -88,7 +92,7 @@ class ListingPage(Page):
         raise NotImplementedError
 
     async def details(self, record: Record) -> Sequence[Row]:
-        raise NotImplementedError
+        return ()
 
     async def open(self, record: Record) -> None:
         await self.read(self.TITLE, await self.details(record))
@@ -101,11 +105,11 @@ class ListingPage(Page):
     async def load(self) -> None:
         self.draw(await self.entries())
 
-    def draw(self, entries: Iterable[Entry]) -> None:
+    def draw(self, entries: Iterable[Entry], *, top: bool = False) -> None:
         entries = list(entries)
         self._records = {each.key: each.record for each in entries if each.key}
         rows = (row._replace(key=each.key) for each in entries for row in each.rows)
-        self.list.show(rows, top=self._from_top)
+        self.list.show(rows, top=top or self._from_top)
         self._from_top = False
         self.on_sheet_moved()
 
@@ -136,7 +140,7 @@ class ListingPage(Page):
                 rows = await self.details(record) if record else []
             except EquerryError as error:
                 rows = [Row(text(error.message, "bad"))]
-            self.pane.display = bool(self._records)
+            self.pane.display = bool(rows) or (self.pane.display and key in _TURNS)
             self.pane.show(rows, top=self._detailed != key)
             self._detailed = key
         self._detailing = False
@@ -145,8 +149,12 @@ class ListingPage(Page):
         if event.again or self.list.cursor in _TURNS:
             self.action_open()
 
+    def possible(self, record: Record) -> Mapping[str, object]:
+        """For the actions that depend on the entry under the cursor, whether each applies."""
+        return {}
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "open" or self.list.cursor is not None
+        return bool({"open": self.list.cursor, **self.possible(self.chosen)}.get(action, True))
 
     def action_open(self) -> None:
         if turn := _TURNS.get(self.list.cursor or ""):
@@ -165,6 +173,9 @@ class ListingPage(Page):
                 self.frame.approvals.offer()
 
         self.frame.attempt(acting())
+
+    async def agreed(self, question: str, summary: str, lines: Sequence[str], yes: str) -> bool:
+        return await asking.agreed(self.app, questions.confirm(question, summary, lines, yes))
 
     async def read(self, title: str, rows: Sequence[Row], keys: Mapping[str, str] = {}) -> str:
         """Show rows on the whole screen. Gives the one of `keys` that closed it, if any."""

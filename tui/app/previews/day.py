@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from textual.content import Content
 
 from tui.app.lines import cell, text
-from tui.app.sheet import Row
+from tui.app.sheet import NOTHING, Row
 from tui.trace import Tone
 
 _CELLS = 32
@@ -47,8 +47,8 @@ def rows(around: dict[str, Any]) -> list[Row]:
     axis = "".join(
         str(hour).ljust(step * _CELLS // hours) for hour in range(first, first + hours, step)
     )
-    heading = text(f"{day:%A} {day.day} {day:%B}", "strong")
-    found = [Row(), Row(heading, right=text(axis[:_CELLS].ljust(_CELLS), "quiet"))]
+    heading = text(f"  {day:%a} {day.day} {day:%b}".ljust(14), "strong")
+    found = [Row(), Row(text(axis.rstrip(), "quiet"), heading)]
     for slot, part in sorted(listed, key=lambda each: (not each[0].whole, each[0])):
         mark, tone, block = _LOOKS[part]
         begin = min(max(int((slot.start - first) * _CELLS / hours), 0), _CELLS - 1)
@@ -57,7 +57,7 @@ def rows(around: dict[str, Any]) -> list[Row]:
         bar = dots[:begin] + text(block * (end - begin), tone) + dots[end:]
         when = "all day" if slot.whole else f"{_clock(slot.start)}–{_clock(slot.end)}"
         title = cell(slot.title, "plain" if part == "other" else tone)
-        found.append(Row(title, text(f"{mark} {when:<11} ", tone), bar))
+        found.append(Row(title, text(f"{mark} {when:<11} ", tone) + bar + " ", NOTHING))
     return found + [Row(text("  Nothing else is on that day.", "quiet"))] * (len(listed) == 1)
 
 

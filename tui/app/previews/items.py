@@ -31,6 +31,6 @@ def checklist(change: dict[str, Any]) -> list[Row]:
 
 
 def _shared_folder(labels: Sequence[str]) -> str:
-    paths = [label.partition(" /")[2] for label in labels]
-    folder = paths[0][: files.alike(paths)].partition(" to /")[0].rpartition("/")[0]
+    paths = [path for label in labels for path in label.split(" /")[1:]] or [""]
+    folder = paths[0][: files.alike(paths)].rpartition("/")[0]
     return f"/{folder}" * bool(folder)

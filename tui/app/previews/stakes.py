@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from capabilities.text import count
 from tui import preview
 from tui.app.lines import cell, text
 from tui.app.sheet import Row
@@ -33,7 +32,8 @@ def reversal(changes: Sequence[Change]) -> Row:
     lasting = [change for change in changes if not change["undoable"]]
     if not lasting:
         return marked("↩", "Can be undone.", "quiet")
-    words = preview.reversal(lasting[0]).text
-    if changes[1:]:
-        words = f"{count(len(lasting), 'change')} cannot be undone.{words.partition('.')[2]}"
-    return marked("✗", words, "heed")
+    if not changes[1:]:
+        return marked("✗", preview.reversal(lasting[0]).text, "heed")
+    hold = max(change["hold_seconds"] for change in lasting)
+    held = f" Mail is held for {hold:g} s, and undo stops it." * bool(hold)
+    return marked("✗", f"{len(lasting):,} of these cannot be undone.{held}", "heed")
