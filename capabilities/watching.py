@@ -1,7 +1,7 @@
 """What a trigger looks for. The daemon and the servers that do the looking share this."""
 
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -96,3 +96,46 @@ class ChangedResult(Record):
     @property
     def words(self) -> str:
         return f"a change in the result of {self.name}, which is run every {self.every}"
+
+
+class Look(Record):
+    """The argument of `look`. One of the first four is given."""
+
+    mail: NewMail | None = None
+    file: NewFile | None = None
+    event: ComingEvent | None = None
+    command: ChangedResult | None = None
+    # Mail that arrived, and events that ended, before this are left out.
+    since: float
+    # From the last answer, if all of that has been dealt with. The server may then leave it out.
+    cursor: dict[str, str] = {}
+    # This look is to find what is there already.
+    first: bool = False
+    # For a dry run: this many, however old.
+    latest: int | None = None
+
+
+class Sighting(Record):
+    # The same for as long as it is the same item. For a command, for the same result.
+    key: str
+    # What a change that made it would call it.
+    alias: str = ""
+    # When it arrived, or for an event when it starts.
+    time: float
+    # False for one that cannot start a job as it is, such as a file that is being written.
+    ready: bool = True
+    fields: dict[str, Any] = {}
+    sources: tuple[str, ...] = ()
+
+
+class Sightings(Record):
+    # None if all is as it was at the cursor. Files are given all or none.
+    items: tuple[Sighting, ...] | None
+    cursor: dict[str, str] = {}
+    # False while the source is still being read.
+    complete: bool = True
+    # In how many seconds to look again even if nothing changes, and for how many not to if it does.
+    again: float | None = None
+    rest: float = 0
+    # What keeps new items from being seen, until the owner mends it.
+    trouble: str | None = None

@@ -24,6 +24,8 @@ CHECK = "equerry_check"
 INTERRUPT = "equerry_interrupt"
 FETCH = "equerry_fetch"
 RECOGNISE = "equerry_recognise"
+LOOK = "equerry_look"
+LISTEN = "equerry_listen"
 
 # A listed tool, which the loop also calls of its own accord.
 VOICE = "mail_voice"

@@ -20,9 +20,11 @@ from assistant.journal.forgetting import Forgetting
 from assistant.journal.jobs import Jobs
 from assistant.journal.notices import Notices
 from assistant.journal.routines import Routines
+from assistant.journal.schedules import Schedules
 from assistant.journal.schema import open_database
 from assistant.journal.spending import Spending
 from assistant.journal.summaries import Summaries
+from assistant.journal.watches import Watches
 
 
 class Journal:
@@ -44,6 +46,8 @@ class Journal:
         self.spending = Spending(self._db)
         self.summaries = Summaries(self._db, self.events)
         self.notices = Notices(self._db, self.events)
+        self.schedules = Schedules(self._db)
+        self.watches = Watches(self._db)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.

@@ -191,6 +191,22 @@ class Changes:
         clause = "job = ? AND status IN ('done', 'partial', 'unknown', 'started', 'undone')"
         return self._where(f"{clause} ORDER BY ({started}) NULLS LAST", job)
 
+    def effects(self, origin: str, after: int, *, undos: bool) -> list[Entry]:
+        """The changes of an origin's jobs, and their undos, that are being applied or got a
+        receipt after an event. With `undos`, those of every other change too."""
+        sql = """WITH RECURSIVE lately (id, seq) AS (
+                SELECT change, max(seq) FROM events WHERE seq > :after AND type = 'receipt'
+                GROUP BY +change UNION ALL SELECT id, NULL FROM changes WHERE status = 'started'
+            ), chain (id, seq, job, undoes) AS (
+                SELECT id, seq, job, undoes FROM lately CROSS JOIN changes USING (id) UNION ALL
+                SELECT chain.id, seq, older.job, older.undoes FROM chain
+                CROSS JOIN changes AS older ON older.id = chain.undoes
+            ) SELECT chain.id FROM chain LEFT JOIN jobs ON jobs.id = job
+            WHERE origin = :origin OR (:undos AND undoes IS NOT NULL)
+            GROUP BY chain.id ORDER BY max(seq) NULLS LAST"""
+        rows = self._db.execute(sql, {"origin": origin, "after": after, "undos": undos}).fetchall()
+        return [self.get(id) for (id,) in rows]
+
     def receipt_of(self, job: str) -> str:
         return "\n".join(e.outcome() for e in self.applied_in(job)) or NOTHING_CHANGED
 

@@ -111,6 +111,14 @@ class Jobs:
     def with_status(self, status: JobStatus) -> list[Job]:
         return self._where("status = ? ORDER BY number", status)
 
+    def started_by(self, origin: str, limit: int) -> list[Job]:
+        """Newest first."""
+        return self._where("origin = ? ORDER BY number DESC LIMIT ?", origin, limit)
+
+    def unfinished(self, origin: str) -> list[Job]:
+        clause = "status IN ('queued', 'running', 'waiting_human') AND +origin = ? ORDER BY number"
+        return self._where(clause, origin)
+
     def in_conversation(self, conversation: str, limit: int) -> list[Job]:
         """Its latest jobs, oldest first."""
         return self._where("conversation = ? ORDER BY number DESC LIMIT ?", conversation, limit)[

@@ -139,6 +139,18 @@ def m008_routines(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m009_schedules_triggers(db: Database) -> None:
+    for statement in (
+        "CREATE TABLE schedules (id TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE runs (origin TEXT PRIMARY KEY, time TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE watches (routine TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE seen (routine TEXT, key TEXT, PRIMARY KEY (routine, key)) WITHOUT ROWID",
+        "CREATE TABLE occupied (routine TEXT, key TEXT, PRIMARY KEY (routine, key)) WITHOUT ROWID",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

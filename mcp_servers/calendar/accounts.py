@@ -1,5 +1,6 @@
 """All the calendar accounts, and the calendars in them that a call means."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -44,6 +45,9 @@ class Accounts:
 
     def __getitem__(self, name: str) -> Account:
         return self._held[name]
+
+    def __iter__(self) -> Iterator[Account]:
+        return iter(self._held.values())
 
     def configure(self, setup: Setup) -> None:
         """A new token interrupts nothing."""

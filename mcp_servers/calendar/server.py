@@ -10,8 +10,9 @@ from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.sources import CalendarAccount
 from capabilities.text import count, one_line
+from capabilities.watching import Look, Sightings
 from capabilities.wire import Probe, Progress, Setup
-from mcp_servers.calendar import agenda
+from mcp_servers.calendar import agenda, coming
 from mcp_servers.calendar.accounts import Accounts, Place
 from mcp_servers.calendar.effects import writing
 from mcp_servers.calendar.remote import discovery
@@ -62,6 +63,12 @@ class CalendarServer(Server):
 
     def trouble(self, source: str) -> EquerryError | None:
         return self.accounts[source].follower.failure
+
+    def look(self, call: Call, asked: Look) -> Sightings:
+        return coming.look(self.accounts, call, asked)
+
+    def stamp(self) -> object:
+        return [account.copy.commits for account in self.accounts]
 
     def apply(self, call: Call, part: Part) -> Receipt:
         sections.require_calendars(call.scope, part)

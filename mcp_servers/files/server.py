@@ -12,9 +12,11 @@ from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.text import count, size
+from capabilities.watching import Look, Sightings
 from capabilities.wire import FileRef, Probe, Progress, Setup
 from mcp_servers.files import changes, locate
 from mcp_servers.files.applying import Applying, stale
+from mcp_servers.files.arrivals import Arrivals
 from mcp_servers.files.catalog import Catalog
 from mcp_servers.kit import disk, paths, room, trees
 from mcp_servers.kit.index import drop_other_indexes
@@ -34,6 +36,7 @@ class Files(Server):
         sys.setswitchinterval(0.0005)
         self.catalogs: dict[str, Catalog] = {}
         self.meaning = Meaning(setup)
+        self._arrivals = Arrivals()
         self.reconfigured(setup)
 
     def reconfigured(self, setup: Setup) -> Self:
@@ -71,6 +74,12 @@ class Files(Server):
         except EquerryError as error:
             return error
         return None
+
+    def look(self, call: Call, asked: Look) -> Sightings:
+        return self._arrivals.look(call, asked, self.zone)
+
+    def stamp(self) -> object:
+        return [catalog.watch.heard for catalog in self.catalogs.values()]
 
     def fetch(self, call: Call, path: str) -> FileRef:
         found = locate.existing(call, "read", path)

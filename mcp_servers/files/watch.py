@@ -39,6 +39,8 @@ class Watch(events.FileSystemEventHandler):
         self._state = threading.Condition()
         self._changed: set[str] = set()
         self._working = 0
+        # Goes up with each change, and when the watch begins.
+        self.heard = 0
         self._gathering = False
         self.failure: str | None = None
 
@@ -64,6 +66,7 @@ class Watch(events.FileSystemEventHandler):
             )
         else:
             self._inode = inode
+            self.heard += 1
 
     def stop(self) -> None:
         observer, self._observer, self._inode = self._observer, None, None
@@ -82,6 +85,7 @@ class Watch(events.FileSystemEventHandler):
             if path and paths.within(path, self._root) and self._wanted(path):
                 with self._state:
                     self._changed.add(path)
+                    self.heard += 1
                     if not self._gathering and self._working < _WORKERS:
                         self._gathering, self._working = True, self._working + 1
                         threading.Thread(target=self._work, daemon=True).start()

@@ -22,6 +22,7 @@ class Database:
         self.path = path
         # Called after each transaction, in the writer's thread.
         self.on_commit: Callable[[], object] | None = None
+        self.commits = 0
         self._writing = threading.Lock()
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
@@ -77,6 +78,7 @@ class Database:
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
+        self.commits += 1
         if listener := self.on_commit:
             listener()
 

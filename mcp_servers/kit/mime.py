@@ -54,6 +54,8 @@ class Mail:
     # The same for every copy, whatever servers added on the way, and however the text is
     # rendered. An attachment that was not downloaded counts by its size.
     fingerprint: str = ""
+    # When its store took it in, which unlike `date` the sender cannot choose.
+    arrived: float | None = None
 
     def as_text(self) -> str:
         head = {

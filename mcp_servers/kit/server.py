@@ -1,5 +1,6 @@
 """What a server must be able to do besides its tools."""
 
+import uuid
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope
+from capabilities.watching import Look, Sightings
 from capabilities.wire import Acquaintance, Enquiry, FileRef, Probe, Progress, Setup
 from mcp_servers.kit import paths
 from mcp_servers.kit.blobs import Blobs
@@ -19,6 +21,7 @@ class Server(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        self.born = uuid.uuid4().hex
         self.zone = ZoneInfo(setup.zone)
         self.blobs = Blobs(Path(setup.blobs))
         self.data = Path(setup.data)
@@ -61,6 +64,14 @@ class Server(ABC):
     def recognise(self, call: Call, enquiry: Enquiry) -> Acquaintance:
         """What this server knows of people. Only the owner sees what follows from it."""
         return Acquaintance()
+
+    def look(self, call: Call, asked: Look) -> Sightings:
+        """What a trigger asks for, within the scope."""
+        raise EquerryError("not_found", "This server has nothing that a trigger can look for.")
+
+    def stamp(self) -> object:
+        """Differs once a look might find something else. It is asked twice a second."""
+        return None
 
     def refuse_if_own(self, folder: str) -> None:
         if paths.is_hidden(Scope(hidden=self.setup.protected), folder):

@@ -23,7 +23,8 @@ from capabilities import wire
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
-from mcp_servers.kit import lifeline, logs, room, tickets
+from capabilities.watching import Look
+from mcp_servers.kit import lifeline, logs, room, sighting, tickets
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call, Tool, Toolbox
 from mcp_servers.kit.transport import over_stdio
@@ -142,6 +143,11 @@ class _Endpoint:
             return server.fetch(call, arguments["path"]).model_dump(mode="json")
         if name == wire.RECOGNISE:
             return server.recognise(call, wire.Enquiry.model_validate(arguments)).model_dump()
+        if name == wire.LOOK:
+            require(call.scope, self._name, "read")
+            return sighting.look(server, call, Look(**arguments)).model_dump(mode="json")
+        if name == wire.LISTEN:
+            return {"stamp": sighting.listen(server, call, arguments["stamp"])}
         if name == wire.INTERRUPT:
             server.interrupt(Part.model_validate(arguments))
             return {}

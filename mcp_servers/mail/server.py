@@ -13,11 +13,13 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Access
 from capabilities.sources import MailAccount
 from capabilities.text import count
+from capabilities.watching import Look, Sightings
 from capabilities.wire import Acquaintance, Enquiry, FileRef, Probe, Progress, Setup
 from mcp_servers.kit.index import Hit, drop_other_indexes
 from mcp_servers.kit.meaning import Meaning
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
+from mcp_servers.mail import arrivals
 from mcp_servers.mail.account import PUT_AWAY, Account, index_name, store_of
 from mcp_servers.mail.effects import (
     deliver,
@@ -145,6 +147,16 @@ class MailServer(Server):
 
     def trouble(self, source: str) -> EquerryError | None:
         return self._accounts[source].follower.failure
+
+    def look(self, call: Call, asked: Look) -> Sightings:
+        wanted = asked.mail.account if asked.mail else None
+        return arrivals.look(self.accounts(call, "read", wanted), asked, self.zone)
+
+    def stamp(self) -> object:
+        return [
+            (each.mailbox.era, each.mailbox.index.commits, each.follower.has_looked)
+            for each in self._accounts.values()
+        ]
 
     def fetch(self, call: Call, path: str) -> FileRef:
         """The invitation in the mail whose id is `path`."""

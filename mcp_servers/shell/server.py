@@ -1,16 +1,19 @@
 """Runs the commands that could not be settled by a rehearsal, once they are approved."""
 
 import os
+import time
 from pathlib import Path
 from threading import Event
 from typing import Any, Self
 
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
-from capabilities.grants import Scope
+from capabilities.grants import Scope, require
 from capabilities.sources import Folder, NamedCommand, ToolFolder
+from capabilities.watching import Look, Sighting, Sightings
 from capabilities.wire import Probe, Setup
 from mcp_servers.kit import paths, plans
+from mcp_servers.kit.blobs import digest
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
 from mcp_servers.shell.command import Command, require_confinable, writable
@@ -62,6 +65,28 @@ class Shell(Server):
         finally:
             del self._running[part.target]
 
+    def look(self, call: Call, asked: Look) -> Sightings:
+        """Runs a named command. The owner said yes to that in switching the routine on."""
+        assert asked.command
+        require(call.scope, "shell", "change", [name := asked.command.name])
+        named = self.setup.sources[name]
+        assert isinstance(named, NamedCommand)
+        if not os.path.isdir(named.cwd):
+            raise EquerryError("not_found", f"{named.cwd} has moved. Add the command {name} again.")
+        ran = self._as_owner(call, named)
+        output = "\n".join(filter(None, (ran.output, ran.stopped)))
+        result = f"{ran.exit_code}\n{output * asked.command.output}"
+        fields = {
+            "name": name,
+            "exit_code": ran.exit_code,
+            "output": output,
+            "exit_code_before": None,
+        }
+        key = digest(result.encode(errors="backslashreplace"))
+        return Sightings(
+            items=(Sighting(key=key, time=time.time(), fields=fields, sources=(name,)),)
+        )
+
     def interrupt(self, part: Part) -> None:
         # The request to stop can overtake the one to start.
         self._running.setdefault(part.target, Event()).set()
@@ -110,7 +135,10 @@ class Shell(Server):
         named = NamedCommand(**part.payload)
         if not os.path.isdir(named.cwd):
             return Receipt(status="stale", text=f"{named.cwd} has moved, so nothing ran.")
-        ran = run(
+        return _receipt(self._as_owner(call, named))
+
+    def _as_owner(self, call: Call, named: NamedCommand) -> Ran:
+        return run(
             limited(["/bin/sh", "-c", "--", named.command], None, own_users=False),
             call,
             cwd=named.cwd,
@@ -119,7 +147,6 @@ class Shell(Server):
             limits=None,
             writes_to=named.cwd,
         )
-        return _receipt(ran)
 
 
 def _receipt(ran: Ran, **more: Any) -> Receipt:

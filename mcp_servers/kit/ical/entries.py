@@ -102,7 +102,11 @@ class Entry:
     @cached_property
     def busy(self) -> bool:
         said = self.component.word("TRANSP"), self.component.word("X-MICROSOFT-CDO-BUSYSTATUS")
-        return not ({"TRANSPARENT", "FREE"} & set(said) or _CALLED_OFF.match(self.title))
+        return not ({"TRANSPARENT", "FREE"} & set(said) or self.called_off)
+
+    @property
+    def called_off(self) -> bool:
+        return bool(_CALLED_OFF.match(self.title))
 
     def _length(self) -> Length:
         start, ends = self.start, self.component.get("DTEND")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -60,6 +61,8 @@ class Mailbox:
     def __init__(self, name: str, file: Path) -> None:
         self.name = name
         self.index = Index(file, _SCHEMA)
+        # Serials can be compared only within one era.
+        self.era = uuid.uuid4().hex
 
     def id_of(self, mail: Mail) -> str:
         """Ids follow content, so they outlive a move, a renumbering and a rebuilt index."""

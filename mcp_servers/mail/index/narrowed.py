@@ -35,7 +35,7 @@ class Narrowed(Mailbox):
     """Made for one call. It follows the index as that changes."""
 
     def __init__(self, entire: Mailbox, folders: Iterable[str]) -> None:
-        self.name = entire.name
+        self.name, self.era = entire.name, entire.era
         self.index = _Views(entire.index, folders)
 
 

@@ -198,4 +198,5 @@ def _read(fetched: Fetched, zone: tzinfo) -> tuple[mime.Mail, str | None]:
             mail = mime.parse(parts.Part(head.fields, b""))
         mail.body = "[This mail is malformed. Open it in a mail program.]"
     mail.date = mail.date or fetched.arrived or datetime.now(UTC)
+    mail.arrived = (fetched.arrived or mail.date).timestamp()
     return mail, fault

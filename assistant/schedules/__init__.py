@@ -1,0 +1,1 @@
+"""Jobs and reminders that start at a time."""
