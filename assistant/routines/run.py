@@ -190,6 +190,7 @@ class Run:
             local = dict.fromkeys(filter(scopes.is_local_only, names), True)
             self.journal.jobs.label(self.job.conversation, local)
         return names
+
     def has_done(self, what: str, *, shared: bool = False) -> bool:
         marks, mark = self.journal.routines, self._mark(what, shared)
         return what in self.progress.marked or marks.has_done(*mark, refused=TAKEN_BACK)

@@ -10,6 +10,7 @@ from capabilities.errors import EquerryError
 from capabilities.privacy import inside
 from mcp_servers.kit import plans
 from mcp_servers.kit.blobs import Blobs
+from mcp_servers.kit.plans.steps import is_folder
 
 
 @dataclass
@@ -47,7 +48,7 @@ def _paths(part: Part, plan: str | None, blobs: Blobs) -> Iterator[tuple[str, bo
         with suppress(EquerryError):
             for step in plans.parse(blobs.get(plan)) if plan else ():
                 # A new folder says nothing about what others put in it.
-                if not plans.is_folder(step.after):
+                if not is_folder(step.after):
                     yield step.path, step.after is not None
     elif part.action == "move":
         yield from ((part.target, False), (part.payload["to"], True))

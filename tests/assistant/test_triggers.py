@@ -63,7 +63,9 @@ async def mails(w, post):
     )
     assert await w.gets("bills", "subject", "Facturé 3") == ["Facturé 3"]
     ((_, (bill,), late),) = w.fired["bills"]
-    assert tuple(bill.fields) == FIELDS["mail"] and bill.sources == ("post",) and not late
+    assert tuple(bill.fields) == FIELDS["mail"]
+    assert bill.sources == ("post",)
+    assert not late
 
     # Neither a move, there and back, nor a mail that its own job sent is news.
     await w.gets("mail", "subject", "Facturé 3")
@@ -92,7 +94,8 @@ async def files(w, docs):
         assert await w.gets("file", "name", "a.txt") == ["a.txt"] or sys.platform != "linux"
         slow.write(b" and finished")
     ((_, (item,), _),) = w.fired["file"]
-    assert tuple(item.fields) == FIELDS["file"] and item.sources == (str(docs),)
+    assert tuple(item.fields) == FIELDS["file"]
+    assert item.sources == (str(docs),)
 
     await w.does("file", "files_write", path=str(box / "mine.txt"), text="mine")
     await undo(w, await w.does("file", "files_trash", paths=[str(box / "old.txt")]))
@@ -122,7 +125,8 @@ async def events(w, diary):
     await w.arm("event", event={"before": "90m"})
     assert await w.gets("event", "title", "Rounds") == ["Rounds", "Rounds"]
     ((_, (first, second), _),) = w.fired["event"]
-    assert tuple(first.fields) == FIELDS["event"] and first.fields["id"] != second.fields["id"]
+    assert tuple(first.fields) == FIELDS["event"]
+    assert first.fields["id"] != second.fields["id"]
 
     start = (datetime.now(UTC) + timedelta(minutes=5)).isoformat(timespec="minutes")
     await w.does("event", "calendar_create", title="Prepare", start=start)
@@ -147,7 +151,8 @@ async def commands(w, docs):
     (docs / "level").unlink()
     assert await w.gets("command", "exit_code", 1) == [0, 1]
     ((item,),) = [items for _, items, _ in w.fired["command"][1:]]
-    assert tuple(item.fields) == FIELDS["command"] and item.fields["exit_code_before"] == 0
+    assert tuple(item.fields) == FIELDS["command"]
+    assert item.fields["exit_code_before"] == 0
 
 
 def test_each_item_makes_one_job_ever(world):
@@ -206,9 +211,12 @@ def test_a_trigger_sees_only_what_its_caller_may_and_says_why_it_cannot_look(wor
             return w.triggers.troubles()
 
     troubles = asyncio.run(steps())
-    assert "outside the granted" in troubles["remote"] and "outside the" in troubles["outside"]
-    assert "no grant" in troubles["ungranted"] and "equerry add command" in troubles["unknown"]
-    assert "Cannot read 'whenever'" in troubles["unread"] and not w.fired
+    assert "outside the granted" in troubles["remote"]
+    assert "outside the" in troubles["outside"]
+    assert "no grant" in troubles["ungranted"]
+    assert "equerry add command" in troubles["unknown"]
+    assert "Cannot read 'whenever'" in troubles["unread"]
+    assert not w.fired
 
 
 def test_nothing_fires_during_a_pause_or_beside_a_job_and_a_failed_firing_loses_nothing(world):
@@ -236,7 +244,8 @@ def test_nothing_fires_during_a_pause_or_beside_a_job_and_a_failed_firing_loses_
             journal.events.record("grant_given", {})
             await w.gets("held", "subject", "Held 1")
             await w.until(lambda: "timed" in w.fired)
-            assert w.fired["timed"][0][2] and w.triggers.next_due("timed") is None
+            assert w.fired["timed"][0][2]
+            assert w.triggers.next_due("timed") is None
 
             for subject in ("Held 2", "Held 3"):
                 await asyncio.to_thread(post.deliver, message(subject))

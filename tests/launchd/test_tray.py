@@ -210,7 +210,7 @@ def test_what_nothing_took_comes_later_and_once(desktop):
 
 
 def test_a_passphrase_or_a_missing_terminal_is_no_dead_end(desktop):
-    owner, session, api = desktop.owner, desktop.session, desktop.owner.api
+    session, api = desktop.session, desktop.owner.api
     with session.dunst() as dunst, desktop.tray():
         host = Host(session)
         api.post("passphrase", new="open sesame")

@@ -73,8 +73,7 @@ def on(name: str, settings: tuple[str, ...], yes: bool, ask: bool, lasting: str)
         output.say(Line("To work while you are away, it needs:", "strong"))
         output.say(*(f"  {each['words']}" for each in offers))
         yes = yes or (output.interactive() and _agrees("Allow that? If not, each change asks."))
-    asked = {"approve": yes, "seal": offer["seal"], "lasting": lasting}
-    found = client.post("routines", name, "on", **asked)
+    found = client.post("routines", name, "on", approve=yes, seal=offer["seal"], lasting=lasting)
     lines = drawn.switched_on(found)
     if offers and not found["standing"]:
         lines.append(Line(f"Its changes will ask. `equerry routine on {name} --yes` allows these."))

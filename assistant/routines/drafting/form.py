@@ -39,7 +39,9 @@ async def drafted(run: Run) -> Draft:
     said = " ".join(run.job.goal.split())
     servers = [server for server in _STARTS if run.sources(server)]
     when, goal = _schedule(said, run.now)
-    trigger = {"schedule": when} if when else await _trigger(run.within("trigger"), said, servers)
+    trigger: dict[str, Any] = (
+        {"schedule": when} if when else await _trigger(run.within("trigger"), said, servers)
+    )
     if not when and (lead := re.match(r"(?i)(?:when|whenever|if|before|\d).{3,120}?, *(.+)", said)):
         goal = lead[1]
     grants: dict[str, Any] = {server: "read" for server in servers if server != "shell"}

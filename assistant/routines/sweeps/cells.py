@@ -66,7 +66,7 @@ class Notation:
         days = filter(None, (_YEAR_LAST.fullmatch(_CLOCK.sub("", text)) for _, text in cells))
         orders = {shown for day in days if (shown := _order_in(int(day[1]), int(day[3])))}
         sums = (text for column, text in cells if column in ("amount", "balance", "received"))
-        points = {shown for text in sums if (shown := _point_in(re.sub(r"[^\d.,]", "", text)))}
+        points = {mark for text in sums if (mark := _point_in(re.sub(r"[^\d.,]", "", text)))}
         return cls(
             order or (orders.pop() if len(orders) == 1 else None),
             point or (points.pop() if len(points) == 1 else None),
@@ -191,7 +191,7 @@ def _spelt_out(text: str) -> date | None:
     import dateparser
 
     settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
-    found = dateparser.parse(text, languages=_LANGUAGES, settings=settings)  # type: ignore[arg-type]
+    found = dateparser.parse(text, languages=_LANGUAGES, settings=settings)
     return found.date() if found else None
 
 

@@ -49,4 +49,5 @@ def _due(row: Row, notation: Notation) -> date:
     months = float(every[1].replace(",", ".")) * (12 if every[2] else 1) if every else 0.0
     if not (1 <= months <= 600 and months.is_integer()):
         raise BadCell(f"{quoted(row['months'])} is not a number of months. Write it like 12.")
-    return notation.day(row["last"]) + relativedelta(months=int(months))
+    due: date = notation.day(row["last"]) + relativedelta(months=int(months))
+    return due

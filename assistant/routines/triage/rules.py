@@ -3,13 +3,13 @@
 import re
 from typing import Any, Self
 
-from mcp_servers.kit.sighting import has_part, has_person
 from pydantic import Field, model_validator
 
 from capabilities.origins import spotting
 from capabilities.records import Record
 from capabilities.text import one_line
 from capabilities.watching import AnyOf
+from mcp_servers.kit.sighting import has_part, has_person
 
 ARCHIVE = "archive"
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -79,7 +80,11 @@ async def sign_in(
     app: App[Any], oauth: dict[str, str], user: str, secret: str | None
 ) -> dict[str, Any]:
     keyboard, pasted = os.pipe()
-    dialog, soon = SignIn(pasted), asyncio.get_running_loop().call_soon_threadsafe
+    dialog, loop = SignIn(pasted), asyncio.get_running_loop()
+
+    def soon(show: Callable[[str], None], text: str) -> None:
+        loop.call_soon_threadsafe(show, text)
+
     attendant = browser.Attendant(
         partial(soon, dialog.offer), partial(soon, dialog.complain), keyboard, dialog.left.is_set
     )
