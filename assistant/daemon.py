@@ -32,6 +32,8 @@ from assistant.routines.keeping import Routines
 from assistant.routines.runner import Runner
 from assistant.routines.shelf import Shelf
 from assistant.routines.sweeps.last_look import LastLook
+from assistant.schedules.keeping import Schedules
+from assistant.schedules.server import ScheduleServer
 from assistant.serving.calls import Calls
 from assistant.serving.clients import Clients
 from assistant.serving.doors import Doors
@@ -84,6 +86,9 @@ class Daemon:
         runner = Runner(journal, config, self.gate, thinker, self.applier, shelf)
         loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker), runner)
         self.queue = Queue(journal, config, loop, self.answers)
+        self.schedules = Schedules(journal, config, self.queue.dispatch)
+        reminders = ScheduleServer(home.data, journal, config, self.schedules, self.memory.reach)
+        self.supervisor.inside[reminders.name] = reminders
         self.routines = Routines(runner, self.standing, self.queue, self.supervisor)
         self.triggers = self.routines.triggers
         self.applier.last_look = LastLook(runner)
@@ -103,6 +108,7 @@ class Daemon:
         self._upkeep = [
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
+            asyncio.create_task(self.schedules.run()),
             asyncio.create_task(self.triggers.run()),
             asyncio.create_task(self.notices.keep_current()),
             asyncio.create_task(self.health.run()),

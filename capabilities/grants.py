@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from capabilities import memory, privacy
+from capabilities import memory, privacy, schedules
 from capabilities.errors import EquerryError
 from capabilities.guarded import guard_of
 from capabilities.jobs import ROUTINE
@@ -138,20 +138,35 @@ class Scope(Record):
         return granted is None or section in granted
 
 
-_MEMORY = tuple(
-    grant
-    for holder in (ADDED, ASSISTANT)
-    for grant in (
-        Grant(holder=holder, server=memory.SERVER, source=memory.FACTS, access="change"),
-        Grant(holder=holder, server=memory.SERVER, source=memory.CONVERSATIONS),
+# For each server inside the daemon: its sources, and what the assistant may do with them.
+_BUILT_IN: dict[str, dict[str, Access]] = {
+    memory.SERVER: {memory.FACTS: "change", memory.CONVERSATIONS: "read"},
+    schedules.SERVER: {schedules.SOURCE: "change"},
+}
+INSIDE = tuple(_BUILT_IN)
+
+
+def with_built_in(stored: Sequence[Grant]) -> Sequence[Grant]:
+    """The assistant has its memory and its reminders from the start. Any edit of the grants stores
+    these with the rest, so one that was revoked does not come back."""
+    known = {grant.source for grant in stored}
+    implied = (
+        Grant(holder=holder, server=server, source=source, access=access)
+        for server, sources in _BUILT_IN.items()
+        if known.isdisjoint(sources)
+        for holder in (ADDED, ASSISTANT)
+        for source, access in sources.items()
     )
-)
+    return (*stored, *implied)
 
 
-def with_memory(stored: Sequence[Grant]) -> Sequence[Grant]:
-    """The assistant has its memory from the start. Any edit of the grants stores these with the
-    rest, so one that was revoked does not come back."""
-    return stored if any(g.source == memory.FACTS for g in stored) else (*stored, *_MEMORY)
+def grantable(sources: Mapping[str, Source]) -> set[str]:
+    """All that a grant can be over."""
+    return {*sources, *memory.own_sources(sources), *schedules.own_sources(sources)}
+
+
+def is_built_in(source: str) -> bool:
+    return any(source in sources for sources in _BUILT_IN.values())
 
 
 def scope_for(
@@ -164,7 +179,7 @@ def scope_for(
 ) -> Scope:
     """The caller's live grants on one server, less whatever must stay on this machine."""
     private = privacy.private_paths(sources)
-    known = {*sources, *memory.own_sources(sources)}
+    known = grantable(sources)
     held = [grant for grant in grants if grant.holder == caller.holder and grant.source in known]
     live = [g for g in held if not (caller.remote and privacy.is_local_only(g.root, sources))]
 
@@ -226,7 +241,7 @@ def require(scope: Scope, server: str, access: Access, sources: Iterable[str] = 
     kind = {"shell": "tools", "mail": "mail", "calendar": "calendar"}.get(server, "server")
     how = _HOW_TO_GRANT.get((server, access), f"equerry add {kind} …")
     again = f"equerry grant CLIENT {server}" + " --write" * (access == "change")
-    ways = f"`{how}`, or for what is added already with " * (server != memory.SERVER)
+    ways = f"`{how}`, or for what is added already with " * (server not in INSIDE)
     raise EquerryError(
         "denied",
         f"There is no grant to {access} {what}. The owner can give one with {ways}`{again}`.",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from capabilities import guarded, memory
+from capabilities import guarded
 from capabilities.grants import Access, Grant
 from capabilities.privacy import inside
 from capabilities.records import Record
@@ -31,7 +31,7 @@ class Limit(Record):
             return grant
         if grant.is_path:
             return _cut_folder(grant, self.name)
-        if grant.source == memory.PREFIX + self.name:
+        if grant.source == f"{grant.server}:{self.name}":
             return grant
         account, _, section = self.name.partition("/")
         if (account, grant.section) != (grant.source, None):

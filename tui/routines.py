@@ -49,11 +49,11 @@ def _grant(limit: View) -> str:
     return f"{verb} {limit['name'] or limit['server']}"
 
 
-def outline(routine: View) -> list[Line]:
+def facts(routine: View) -> dict[str, str | None]:
     """When it runs, what it does, and what it may reach."""
     grants, due = routine["grants"], routine.get("next")
     reach = "all that the assistant may" if grants is None else "; ".join(map(_grant, grants))
-    facts = {
+    return {
         "When": routine["trigger"] + (f" (next: {_minute(due)})" if due else ""),
         "Goal": routine["goal"],
         "Model": f"the {routine['lane']} lane's" if routine["uses_model"] else "none",
@@ -61,7 +61,11 @@ def outline(routine: View) -> list[Line]:
         "May": reach or "nothing",
         "Tools": ", ".join(routine["tools"] or ()),
     }
-    return [Line(f"{label + ':':<9}{one_line(said)}") for label, said in facts.items() if said]
+
+
+def outline(routine: View) -> list[Line]:
+    told = facts(routine).items()
+    return [Line(f"{label + ':':<9}{one_line(said)}") for label, said in told if said]
 
 
 def whole(routine: View) -> list[Line]:

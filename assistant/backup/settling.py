@@ -5,6 +5,7 @@ whatever was about to happen then is called off, and nothing changes without a n
 """
 
 import os
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from assistant.backup.contents import Arrival
@@ -40,6 +41,8 @@ def settle(daemon: "Daemon") -> None:
         unfinished = jobs.with_status("queued") + jobs.with_status("running")
         for job in (unfinished := unfinished + jobs.with_status("waiting_human")):
             jobs.move(job.id, "aborted", _JOB, "invalid_state")
+        skipped = [each.text for each in daemon.schedules.skip_jobs()]
+        daemon.triggers.rebase(datetime.now(UTC))
         said = {
             **arrival.model_dump(mode="json"),
             "kept": arrival.kept if os.path.exists(arrival.kept) else None,
@@ -47,6 +50,7 @@ def settle(daemon: "Daemon") -> None:
             "unknown": [entry.id for entry in started],
             "aborted": [job.id for job in unfinished],
             "standing": standing,
+            "skipped": skipped,
         }
         journal.events.record("restored", said)
     note.unlink()

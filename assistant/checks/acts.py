@@ -11,11 +11,11 @@ _TOOLS = {
     "send": "mail_send mail_reply mail_forward",
     "create": "files_write files_append files_patch files_copy files_mkdir files_edit mail_draft "
     "mail_create_folder mail_save_attachment calendar_create calendar_import calendar_add_todo "
-    "calendar_update calendar_respond_to_mail",
+    "calendar_update calendar_respond_to_mail schedule_remind",
     "edit": "files_write files_edit files_append files_patch calendar_update "
     "calendar_complete_todo",
     "move": "files_move files_rename mail_move mail_archive mail_trash calendar_update",
-    "delete": "files_trash mail_trash calendar_delete",
+    "delete": "files_trash mail_trash calendar_delete schedule_cancel",
     "mark": "mail_mark_read mail_flag calendar_complete_todo",
     "unsubscribe": "mail_unsubscribe",
     "respond": "calendar_respond calendar_respond_to_mail",
@@ -111,4 +111,6 @@ def can_be(deed: Deed, acts: frozenset[str], servers: frozenset[str]) -> bool:
     places = {server} | (
         {"files"} if server == "shell" or deed.tool == "mail_save_attachment" else set()
     )
+    # In words, a reminder is a thing of the calendar.
+    places |= {"calendar"} if server == "schedule" else set()
     return bool(own & acts) and (not servers or bool(places & servers))

@@ -13,7 +13,7 @@ from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
 # Goes up when clients come to need something that an older daemon lacks.
-API_REVISION = 5
+API_REVISION = 6
 
 
 class NotRunning(EquerryError):

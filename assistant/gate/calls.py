@@ -15,10 +15,10 @@ from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from assistant.supervisor import READ_SECONDS, Response, Supervisor
-from capabilities import memory, wire
+from capabilities import wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller, require
+from capabilities.grants import INSIDE, Caller, require
 from capabilities.records import Record
 from capabilities.text import count, some
 
@@ -246,7 +246,7 @@ class Gate:
         if granted and tool in plugged[server].pins.offered:
             raise plugged[server].disabled(tool)
         names = [spec.name for spec in await self.tools(caller)]
-        added = any(not name.startswith(f"{memory.SERVER}_") for name in names)
+        added = any(name.partition("_")[0] not in INSIDE for name in names)
         near = difflib.get_close_matches(tool[:100], names, 1) or names * added
         advice = f"Try {', '.join(near)}." if near else "Add a source first, with `equerry add`."
         raise EquerryError("not_found", f"There is no tool {tool[:100]!r}. {advice}")

@@ -12,7 +12,7 @@ from assistant.tokens import presented
 from capabilities import memory, privacy, sections
 from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller, Scope, require, scope_for, with_memory
+from capabilities.grants import Caller, Scope, require, scope_for, with_built_in
 from capabilities.narrowing import NOTHING, Narrowing
 from capabilities.sources import MailAccount
 from capabilities.wire import Setup
@@ -33,7 +33,7 @@ class Scopes:
 
     def of(self, caller: Caller, server: str) -> Scope:
         sources, now = self._config.current.sources, datetime.now(UTC)
-        grants = with_memory(self._vault.grants)
+        grants = with_built_in(self._vault.grants)
         if caller.routine:
             # A link in place of the folder that it names could lead out of the grant.
             cut = self.narrowing(caller.routine).of(grants)

@@ -11,7 +11,6 @@ from assistant.grants import rules, wording
 from assistant.grants.naming import Naming
 from assistant.journal import Journal
 from assistant.supervisor import Supervisor
-from capabilities import memory
 from capabilities.errors import EquerryError
 from capabilities.grants import (
     ADDED,
@@ -20,8 +19,10 @@ from capabilities.grants import (
     Caller,
     Grant,
     Scope,
+    grantable,
+    is_built_in,
     scope_for,
-    with_memory,
+    with_built_in,
 )
 from vault import Vault
 
@@ -51,7 +52,7 @@ class Grants:
     @property
     def limits(self) -> list[Grant]:
         """A vault that has none for a source has the assistant's grants as `add` gave them."""
-        stated = [grant for grant in with_memory(self._vault.grants) if grant.holder == ADDED]
+        stated = [grant for grant in with_built_in(self._vault.grants) if grant.holder == ADDED]
         known = {limit.source for limit in stated}
         implied = (g for g in self._vault.grants if g.holder == ASSISTANT and g.source not in known)
         return stated + rules.held_by(ADDED, implied)
@@ -59,23 +60,24 @@ class Grants:
     @property
     def live(self) -> list[Grant]:
         now = datetime.now(UTC)
-        return [g for g in with_memory(self._vault.grants) if g.holder != ADDED and g.is_live(now)]
+        return [
+            g for g in with_built_in(self._vault.grants) if g.holder != ADDED and g.is_live(now)
+        ]
 
     @property
     def sources(self) -> set[str]:
         """All that a grant can be over."""
-        added = self._config.current.sources
-        return {*added, *memory.own_sources(added)}
+        return grantable(self._config.current.sources)
 
     def offered(self, server: str, holder: str | None = None) -> list[Grant]:
-        """The most that a grant of a whole server gives. Another client gets the memory only by
-        its name."""
+        """The most that a grant of a whole server gives. Another client gets the memory and the
+        reminders only by name."""
         wanted = server != "all" or holder == ASSISTANT
         return [
             g
             for g in self.limits
             if server in ("all", g.server) and g.source in self.sources
-            if wanted or not g.source.startswith(memory.PREFIX)
+            if wanted or not is_built_in(g.source)
         ]
 
     def as_added(self, server: str) -> Scope:

@@ -10,9 +10,9 @@ from typing import Any
 
 from assistant.gate.scopes import Scopes
 from assistant.supervisor import Supervisor
-from capabilities import guarded, memory, wire
+from capabilities import guarded, wire
 from capabilities.errors import EquerryError
-from capabilities.grants import Grant, Scope
+from capabilities.grants import Grant, Scope, is_built_in
 from capabilities.text import inert_name, one_line
 from mcp_servers.kit import paths, words
 
@@ -37,11 +37,12 @@ class Naming:
         for limit in self.limits:
             if text.rstrip("/") == limit.source and not limit.is_path:
                 return limit
-        if all(limit.source.startswith(memory.PREFIX) for limit in self.limits):
-            for limit in (each for each in self.limits if each.source == memory.PREFIX + text):
-                return limit
+        if all(is_built_in(limit.source) for limit in self.limits):
+            named = {limit.source.partition(":")[2]: limit for limit in self.limits}
+            if text in named:
+                return named[text]
             raise EquerryError(
-                "not_found", f"Nothing is named {text[:200]!r}. Use facts or conversations."
+                "not_found", f"Nothing is named {text[:200]!r}. Use {' or '.join(named)}."
             )
         return await self._section(text) if self.server in _LISTS else self._path(text)
 

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from datetime import tzinfo
 from typing import Any
 
-from capabilities import memory
+from capabilities import memory, schedules
 from capabilities.grants import Grant
 
-_MEMORY = {memory.FACTS: "saved facts and preferences", memory.CONVERSATIONS: "past conversations"}
+_BUILT_IN = {
+    memory.FACTS: "saved facts and preferences",
+    memory.CONVERSATIONS: "past conversations",
+    schedules.SOURCE: "reminders",
+}
 
 
 def view(grant: Grant, zone: tzinfo) -> dict[str, Any]:
@@ -30,10 +34,10 @@ def phrase(grant: Grant, zone: tzinfo) -> str:
     if grant.server == "shell":
         verbs = {"change": "run commands in", "read": "run the programs in"}
         verb = verbs[grant.access] if grant.is_path else "ask to run"
-    elif grant.server not in ("files", "mail", "calendar") and grant.source not in _MEMORY:
+    elif grant.server not in ("files", "mail", "calendar") and grant.source not in _BUILT_IN:
         verb = "use every tool of" if grant.access == "change" else "use the reads of"
     until = f" until {grant.until.astimezone(zone):%Y-%m-%d %H:%M}" if grant.until else ""
-    return f"{verb} {'all of ' * whole}{_MEMORY.get(grant.source, grant.name)}{until}"
+    return f"{verb} {'all of ' * whole}{_BUILT_IN.get(grant.source, grant.name)}{until}"
 
 
 def phrases(grants: Iterable[Grant], zone: tzinfo) -> str:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _FEWEST_JOBS, _FEWEST_CALLS = 4, 10
 # A refused password does not mend itself, so it waits for no more than a second try or two.
 _REFUSED_SECONDS = 300
+# A routine tries again every half minute.
+_STALLED_SECONDS = 600
 # Long enough to finish an edit.
 _BROKEN_SECONDS = 120
 
@@ -47,6 +49,7 @@ class Alarm:
                 *self._backlog(settings),
                 *self._spend(settings),
                 *self._sources(settings),
+                *self._stalled(),
                 *others,
             ]
             self._first = {key: at for key, at in self._first.items() if key in self._seen}
@@ -114,6 +117,18 @@ class Alarm:
                         f"`equerry report`, or raise `day_{what}` under [lanes.{lane}]."
                     )
                     yield Alert(key=f"spend:{lane}:{what}", kind="spend", message=message)
+
+    def _stalled(self) -> Iterator[Alert]:
+        daemon = self._daemon
+        troubles = (
+            ("routine", daemon.triggers.troubles()),
+            ("schedule", daemon.schedules.troubles),
+        )
+        for kind, found in troubles:
+            for name, trouble in found.items():
+                if self._has_lasted(key := f"{kind}:{name}", _STALLED_SECONDS):
+                    message = one_line(f"The {kind} {name} is not running. {trouble}", 600)
+                    yield Alert(key=key, kind="scheduler", message=message)
 
     def _sources(self, settings: HealthSettings) -> Iterator[Alert]:
         for name in self._daemon.config.last_good.sources:

@@ -1,5 +1,6 @@
 """The Prometheus exposition. No label holds content, a path or an address."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
@@ -91,11 +92,29 @@ class _Collector(Collector):
             if trouble and name in config.sources:
                 failing[config.sources[name].kind] += 1
         yield _gauges("sources_failing", "Sources that are not syncing", "kind", failing)
+        yield from self._scheduler()
         alerts = Counter(alert.kind for alert in journal.alerts.standing)
         yield _gauges("alerts", "Alerts that stand", "kind", alerts)
         waiting = journal.changes.count("proposed")
         yield GaugeMetricFamily("equerry_approvals_waiting", "Changes that ask for a yes", waiting)
         yield GaugeMetricFamily("equerry_paused", "Whether the owner has paused", journal.paused)
+
+    def _scheduler(self) -> Iterator[Metric]:
+        daemon, schedules = self._daemon, self._daemon.schedules
+        kinds, on = (
+            Counter(each.kind for each in schedules.all.values()),
+            daemon.journal.routines.on,
+        )
+        armed = {"schedule": kinds["job"], "reminder": kinds["reminder"], "routine": len(on)}
+        yield _gauges("scheduler_armed", "What is set to start by itself", "kind", armed)
+        dues = [
+            *map(schedules.next_due, schedules.all.values()),
+            *map(daemon.triggers.next_due, on),
+        ]
+        overdue = max([0, *(time.time() - due.timestamp() for due in dues if due)])
+        yield GaugeMetricFamily(
+            "equerry_scheduler_overdue_seconds", "How long the oldest due run has waited", overdue
+        )
 
 
 def _gauges(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:

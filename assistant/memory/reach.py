@@ -11,7 +11,7 @@ from assistant.journal import Journal
 from assistant.memory.store import Memory
 from assistant.prompts.personas import Personas
 from assistant.prompts.skills import Skills
-from capabilities import memory
+from capabilities import memory, schedules
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller, require
 from capabilities.privacy import inside
@@ -45,7 +45,11 @@ class Reach:
         return {source: was or self._is_local(source) for source, was in labels.items()}
 
     def inherited(self, kept: Memory) -> Labels:
-        then, since = self.renewed(kept.origin.sources), self._recorded(kept.origin.conversation)
+        return self.drawn(kept.origin.sources, kept.origin.conversation)
+
+    def drawn(self, labels: Labels, conversation: str) -> Labels:
+        """The labels that a conversation once had, with the marks that they have gained since."""
+        then, since = self.renewed(labels), self._recorded(conversation)
         return {source: was or since.get(source, False) for source, was in then.items()}
 
     def of_memory(self, kept: Memory) -> Labels:
@@ -60,6 +64,9 @@ class Reach:
     def shows_conversation(self, labels: Labels) -> bool:
         return self._allows(labels, [memory.CONVERSATIONS, *labels])
 
+    def shows_all(self, labels: Labels) -> bool:
+        return self._allows(labels, labels)
+
     def _allows(self, labels: Labels, needed: Iterable[str]) -> bool:
         if self._caller is None:
             return True
@@ -71,6 +78,8 @@ class Reach:
         servers: Iterable[str] = ("files", "shell")
         if name.startswith(memory.PREFIX):
             name, servers = name if name == memory.CONVERSATIONS else memory.FACTS, [memory.SERVER]
+        elif name == schedules.SOURCE:
+            servers = [schedules.SERVER]
         elif source := self._sources.get(name):
             servers = source.servers or [name]
         return any(self._reads(server, name) for server in servers) or self._is_guidance(name)

@@ -1,20 +1,18 @@
 """The memory server's tools. All have cues, so a small model's fixed prompt holds none of them."""
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
-from assistant.journal.jobs import Job
+from assistant.inside import Asking, cues
 from assistant.memory import effects, provenance
 from assistant.memory.effects import Step
 from assistant.memory.finding import Hits
 from assistant.memory.store import Kind, Memory
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
-from capabilities.grants import Caller
 from capabilities.origins.pointing import Pointer
 from capabilities.text import one_line, some
 from mcp_servers.kit import words
-from mcp_servers.kit.tools import Call, Toolbox, about
+from mcp_servers.kit.tools import Toolbox, about
 
 if TYPE_CHECKING:
     from assistant.memory.server import MemoryServer as Server
@@ -27,23 +25,11 @@ _CANDIDATES = 5
 box = Toolbox()
 
 
-@dataclass
-class Asking(Call):
-    caller: Caller = field(default_factory=Caller)
-    job: Job | None = None
-    # What its conversation takes on: each source, and whether that is local-only.
-    labels: dict[str, bool] = field(default_factory=dict)
-
-
-def _cues(text: str) -> tuple[str, ...]:
-    return tuple(" ".join(cue.split()) for cue in text.split(","))
-
-
 @box.tool(
     "change",
     "Remember something",
     only_adds=True,
-    cues=_cues(
+    cues=cues(
         """remember, memori, memory, in mind, keep this, keep that, from now on, i prefer,
         preference, t forget, not forget, for later, for future, in future, in the future,
         note that, for next time, save this, store this"""
@@ -91,7 +77,7 @@ async def memory_save(
     "read",
     "Search what is remembered",
     untrusted=("hits",),
-    cues=_cues(
+    cues=cues(
         """remember, memori, memory, recall, did i tell, did i say, did i ask, did i mention,
         i told, i said, i asked, i mentioned, you told, you said, you tell me, did you say,
         you know about, we talk, we discuss, we spoke, we decide, did we, conversation,
@@ -116,7 +102,7 @@ async def memory_search(
 @box.tool(
     "change",
     "Forget a memory",
-    cues=_cues("forget, memori, memory, stop remember, no longer"),
+    cues=cues("forget, memori, memory, stop remember, no longer"),
     examples={"Forget what I said about the allotment": {"what": "allotment"}},
 )
 async def memory_forget(

@@ -10,7 +10,7 @@ from assistant.config import Config
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.routines.writing import Draft, as_toml, literal, name_for
-from capabilities import memory
+from capabilities import memory, schedules
 from capabilities.errors import EquerryError
 from capabilities.wire import ToolSpec
 
@@ -108,7 +108,7 @@ def _grants(
             changed.setdefault(server, set()).update(sources)
         if spec.traits.access == "change":
             changed.setdefault(spec.server, set())
-    known = {*config.sources, memory.FACTS}
+    known = {*config.sources, memory.FACTS, schedules.SOURCE}
     return {
         server: ({"read": [], "change": literal(sorted(names))} if names else "change")
         if (names := changed.get(server)) is not None and all(n in known or "/" in n for n in names)

@@ -34,6 +34,11 @@ class Timing(Record):
         fields = [field for cron in self.crons for field in cron.split()[:2]]
         return bool(fields) and not any(field.startswith("*") for field in fields)
 
+    def is_like(self, other: "Timing") -> bool:
+        """Whether both have the same runs from now on."""
+        apart = {"start", "said"} if self.crons else {"said"}
+        return self.model_dump(exclude=apart) == other.model_dump(exclude=apart)
+
     def words(self, zone: tzinfo) -> str:
         return self.said or f"once, on {moment_words(self.start, zone)}"
 

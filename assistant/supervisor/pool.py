@@ -17,7 +17,7 @@ from capabilities import wire
 from capabilities.grants import Caller
 
 if TYPE_CHECKING:
-    from assistant.memory import MemoryServer
+    from assistant.inside import InsideServer
     from assistant.plugged import Plugged
     from assistant.plugged.adapter import Adapter
 
@@ -42,16 +42,16 @@ class Supervisor:
             name: ServerProcess(name, partial(setup, name), self._template) for name in SERVERS
         }
         # Servers over the daemon's own state. A third-party server of the same name comes first.
-        self.inside: dict[str, MemoryServer] = {}
+        self.inside: dict[str, InsideServer] = {}
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*SERVERS, *self.inside, *self.plugged.names]))
 
-    def server(self, name: str) -> "ServerProcess | Adapter | MemoryServer":
+    def server(self, name: str) -> "ServerProcess | Adapter | InsideServer":
         return self.processes.get(name) or self._inside(name) or self.plugged[name]
 
-    def _inside(self, name: str) -> "MemoryServer | None":
+    def _inside(self, name: str) -> "InsideServer | None":
         return None if name in self.plugged.names else self.inside.get(name)
 
     def label(self, tool: str) -> str:

@@ -194,7 +194,7 @@ def test_each_item_makes_one_job_ever(world):
     asyncio.run(second())
     assert sorted(offered + w.got("flood", "subject")) == [f"Offer {n}" for n in range(5)]
     assert "bills" not in w.fired
-    assert w.fired["mail"][0][2] and w.fired["file"][0][2], "what came meanwhile is late"
+    assert [w.fired[name][0][2] for name in ("mail", "file")] == [True, True], "both are late"
 
 
 def test_a_trigger_sees_only_what_its_caller_may_and_says_why_it_cannot_look(world):

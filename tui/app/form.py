@@ -53,6 +53,8 @@ class Form(ModalScreen[Any]):
     Form #fields SelectCurrent { background: $panel; padding: 0 1; }
     Form #fields Select:focus SelectCurrent { background: $block-cursor-background; }
     Form #fields SelectOverlay { background: $panel; }
+    Form #hint { display: none; height: 3; }
+    Form #hint.used { display: block; }
     Form #fault { display: none; max-height: 4; }
     """
 
@@ -62,15 +64,20 @@ class Form(ModalScreen[Any]):
         fields: Sequence[Field],
         submit: Callable[[Values], Awaitable[object]],
         verb: str = "save",
+        *,
+        explains: bool = False,
     ) -> None:
+        """If it `explains`, the hint of the field in focus stands below, and not in the field."""
         super().__init__()
         self._title, self._submit, self._verb = title, submit, verb
         self._fields = fields
-        self._boxes = {field.name: _box(field) for field in fields}
+        self._hints = {field.name: field.hint for field in fields if explains}
+        self._boxes = {f.name: _box(f._replace(hint="") if explains else f) for f in fields}
         self._first, self._busy = Values(), False
 
     def compose(self) -> ComposeResult:
-        width = min(_LABEL, max(len(field.label) for field in self._fields)) + 2
+        width = min(_LABEL, max(len(field.label) for field in self._fields))
+        width += 2 * bool(width)
         with Vertical(classes="dialog") as box:
             box.border_title = cell(self._title, width=70)
             with VerticalScroll(id="fields", can_focus=False):
@@ -78,6 +85,7 @@ class Form(ModalScreen[Any]):
                     label = Static(cell(field.label), classes="label")
                     label.styles.width = width
                     yield Horizontal(label, self._boxes[field.name].add_class("field"))
+            yield Static(id="hint").set_class(any(self._hints.values()), "used")
             yield Static(id="fault")
             yield Keys({"ctrl+s": self._verb, "tab": "next", "esc": "back"})
 
@@ -85,8 +93,13 @@ class Form(ModalScreen[Any]):
         self._first = self._values()
 
     def on_resize(self) -> None:
-        # The border, the keys and a fault keep their room.
-        self.query_one("#fields").styles.max_height = max(3, self.size.height - 7)
+        # The border, the keys, a hint and a fault keep their room.
+        kept = 7 + 3 * any(self._hints.values())
+        self.query_one("#fields").styles.max_height = max(3, self.size.height - kept)
+
+    def on_descendant_focus(self) -> None:
+        hints = (self._hints.get(name, "") for name, box in self._boxes.items() if box.has_focus)
+        self.query_one("#hint", Static).update(text(next(hints, ""), "quiet"))
 
     def _values(self) -> Values:
         return {

@@ -66,9 +66,11 @@ class Link:
         if self._passphrase is None:
             await self.post("passphrase", "check")
 
-    async def events(self, after: int) -> AsyncGenerator[dict[str, Any], None]:
+    async def events(
+        self, after: int, job: str | None = None
+    ) -> AsyncGenerator[dict[str, Any], None]:
         """Ends when the daemon goes away."""
-        stream = await self._use(lambda client: client.events(after=after))
+        stream = await self._use(lambda client: client.events(after=after, job=job))
         loop = asyncio.get_running_loop()
         arrived: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
 

@@ -141,7 +141,10 @@ def _told(done: dict[str, Any]) -> list[Line]:
             lines.append(Line(f"{said}: {some(ids)}.", "heed"))
     for id in done["unknown"]:
         lines.append(Line(f"Change {id} was under way. See `equerry settle {id}`.", "heed"))
-    for key, heading in (("standing", "These standing approvals have ended:"),):
+    for key, heading in (
+        ("standing", "These standing approvals have ended:"),
+        ("skipped", "These scheduled jobs fell due since, and are not made up for:"),
+    ):
         if done[key]:
             lines += [Line(heading, "heed"), *(Line(f"  {one_line(each)}") for each in done[key])]
     if done["missing"]:

@@ -40,7 +40,7 @@ _PLUGGED = Listing("servers", "server")
 _CLIENTS = Listing("clients", "client")
 _MODELS = Listing("status", "name", only=lambda each: each["kind"] == "model")
 _MEMORIES = Listing("memory", "id", "text", limited=True)
-_SERVERS = ("all", "files", "mail", "calendar", "shell", "memory", _PLUGGED)
+_SERVERS = ("all", "files", "mail", "calendar", "shell", "memory", "schedule", _PLUGGED)
 _ROUTINES = Listing("routines", "routine", "description")
 _ROUTINE_VERBS = ("show", "on", "off", "run", "dry-run", "edit", "remove")
 _PATH = ("",)
@@ -57,6 +57,7 @@ OFFERS: dict[str, tuple[Listing | str, ...]] = {
     **dict.fromkeys(("cancel job", "reply job", "retry job", "steer job"), (_OPEN_JOBS,)),
     **dict.fromkeys(("equerry show id", "forget ids"), (_JOBS, _WAITING, _CHANGES)),
     **{f"routine {verb} name": (_ROUTINES,) for verb in _ROUTINE_VERBS},
+    "schedule remove id": (Listing("schedules", "schedule", "goal"),),
     "approve changes": (_WAITING,),
     **dict.fromkeys(("memory edit id", "memory delete ids"), (_MEMORIES,)),
     **dict.fromkeys(("servers show name", "servers review name", "reads name"), (_PLUGGED,)),

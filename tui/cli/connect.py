@@ -18,7 +18,7 @@ from tui import hosts
 from tui.cli import clients, output, review
 from tui.trace import Line
 
-_OWN_SERVERS = ("all", "files", "mail", "calendar", "shell", "memory")
+_OWN_SERVERS = ("all", "files", "mail", "calendar", "shell", "memory", "schedule")
 _GLANCE_SECONDS = 2
 
 

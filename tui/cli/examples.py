@@ -45,6 +45,11 @@ EXAMPLES = {
     "reject": ('reject CHANGE --reason "Send it tomorrow"',),
     "remove": ("remove ~/Documents", "remove work"),
     "revoke": ("revoke cursor", "revoke claude-desktop mail"),
+    "schedule": (
+        'schedule add "weekdays at 8" "What is in my calendar today?"',
+        'schedule add "in 20 minutes" "Take the bread out" --remind',
+        "schedule remove ID",
+    ),
     "routine": (
         "routine on morning-brief",
         "routine on file-invoices --set folder=~/Documents/Invoices",

@@ -16,7 +16,19 @@ from tui.trace import Line
 
 _CLIENT = "claude-desktop"
 # These name Equerry's own servers and tools.
-_TAKEN = ("files", "mail", "calendar", "shell", "memory", "all", "change", "equerry", "job", "web")
+_TAKEN = (
+    "files",
+    "mail",
+    "calendar",
+    "shell",
+    "memory",
+    "schedule",
+    "all",
+    "change",
+    "equerry",
+    "job",
+    "web",
+)
 
 
 def run(file: str, only: str | None, common: dict[str, Any], *, keep: bool, yes: bool) -> None:

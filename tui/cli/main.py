@@ -75,6 +75,7 @@ GROUPS: Groups = {
         "audit": ("records", "Check that the journal is as it was written"),
     },
     "While you are away": {
+        "schedule": ("schedules", "Run a job or be reminded at a time, once or repeatedly"),
         "routine": ("routines", "Switch on, try or make work that runs by itself"),
     },
     "Keep it running": {

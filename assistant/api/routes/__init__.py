@@ -17,6 +17,7 @@ from assistant.api.routes import (  # noqa: F401
     reading,
     records,
     routines,
+    schedules,
     servers,
     setup,
     standing,

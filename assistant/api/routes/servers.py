@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from assistant.api.routes.table import body, route
 from assistant.daemon import Daemon
-from capabilities import memory
+from capabilities import memory, schedules
 from capabilities.errors import EquerryError
 from capabilities.records import Record
 from capabilities.sources import PluggedServer
@@ -41,7 +41,7 @@ async def add(daemon: Daemon, request: Request) -> Any:
         "found": count(len(view["tools"]), "tool"),
         "local_only": daemon.plugged[new.name].source.local_only,
         "secrets": secrets,
-        "notes": notes + [memory.DISPLACED] * (new.name == memory.SERVER),
+        "notes": notes + [own.DISPLACED for own in (memory, schedules) if new.name == own.SERVER],
     }
 
 

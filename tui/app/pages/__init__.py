@@ -1,7 +1,6 @@
 """The app's pages. Each is imported and built when it is first opened."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from tui.app.pages.page import Command, Page
@@ -37,4 +36,3 @@ PAGES = (
     Listed("sources", "Folders, accounts, models and servers"),
     Listed("grants", "Who may do what, and standing approvals"),
 )
-PAGES = tuple(each for each in PAGES if find_spec(f"{__name__}.{each.name}"))  # type: ignore[assignment]

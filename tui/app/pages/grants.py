@@ -14,7 +14,7 @@ from tui.app.pages.listing import Entry, ListingPage, Record, entry, heading, re
 from tui.app.previews.cards import labelled
 from tui.app.sheet import NOTHING, Row
 
-_SERVERS = ("files", "mail", "calendar", "shell", "memory")
+_SERVERS = ("files", "mail", "calendar", "shell", "memory", "schedule")
 _ASKS = "Each change still asks you, unless a standing approval covers it."
 
 

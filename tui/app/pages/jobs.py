@@ -11,7 +11,7 @@ from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, ROUTINE
 from capabilities.text import count
 from tui import findings, waiting_for
-from tui.app import charts
+from tui.app import charts, routine_dialogs
 from tui.app.lines import cell, text
 from tui.app.pages.listing import WINDOW, Entry, ListingPage, Record, entry, heading, remark, when
 from tui.app.previews.cards import labelled
@@ -34,7 +34,7 @@ _FILTERS = {
     "unsuccessful": ("Jobs that failed or stopped", "None has. Press f to see all."),
 }
 _MADE = ("done", "partial", "unknown")
-_KEYS = {"review": "v", "cancel": "x", "retry": "r", "undo": "u", "chat": "c"}
+_KEYS = {"review": "v", "cancel": "x", "retry": "r", "undo": "u", "chat": "c", "save": "s"}
 
 
 class JobsPage(ListingPage):
@@ -46,6 +46,7 @@ class JobsPage(ListingPage):
         Binding("r", "do('retry')", "Retry", id="jobs.retry", tooltip="Try this job again"),
         Binding("u", "do('undo')", "Undo", False, id="jobs.undo", tooltip="Undo all it changed"),
         Binding("c", "do('chat')", "Chat", id="jobs.chat", tooltip="Open its conversation"),
+        Binding("s", "do('save')", "Save", False, id="jobs.save", tooltip="Make a routine of it"),
         Binding("f", "filter", "Filter", id="jobs.filter", tooltip="All, open or failed jobs"),
     ]
     DEFAULT_CSS = """
@@ -132,6 +133,7 @@ class JobsPage(ListingPage):
             "retry": (status == "waiting_human" and not waits) or again,
             "undo": status in ENDED,
             "chat": True,
+            "save": status == "succeeded" and not (job["origin"] or job["forgotten"]),
         }
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -150,6 +152,8 @@ class JobsPage(ListingPage):
             await self.frame.approvals.undo(id)
         elif what == "chat":
             await self.frame.chat.open(id)
+        elif what == "save":
+            await routine_dialogs.keep(self.frame, await self.link.get("jobs", id, "routine"))
         elif what == "cancel":
             await self.link.post("jobs", id, "cancel")
             self.frame.tell("The job was stopped.")
@@ -188,7 +192,8 @@ def _can_rerun(job: Record) -> bool:
 def _entry(job: Record) -> Entry:
     words, tone = _STATUSES[job["status"]]
     kind = (job["origin"] or "").partition(":")[0]
-    goal = text(f"{kind}: " * bool(kind), "quiet") + cell(job["goal"][:1000], width=300)
+    said = (job["answer"] or "") if kind == "reminder" else job["goal"]
+    goal = text(f"{kind}: " * bool(kind), "quiet") + cell(said[:1000], width=300)
     right = "late · " * job["late"] + when(job["created"])
     return entry(job["job"], job, text(words.ljust(10), tone), goal, right)
 
