@@ -50,7 +50,8 @@ class Health:
         await self._open()
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), _LOOK_SECONDS)
+                async with asyncio.timeout(_LOOK_SECONDS):
+                    await self._due.wait()
                 await asyncio.sleep(_GATHER_SECONDS)
             self._due.clear()
             try:

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from capabilities.origins import spotting
-from capabilities.text import count, one_line
+from capabilities.text import count, inert_name, one_line
 from mcp_servers.kit import words
 
 
@@ -90,4 +90,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "name": _each(lambda path: PurePosixPath(path).name),
     "folder": _each(lambda path: str(PurePosixPath(path).parent)),
     "file_name": _file_name,
+    "is_plain": lambda value: inert_name(as_text(value)) == value,
 }

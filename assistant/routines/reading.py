@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from assistant.prompts.front_matter import MAX_FILE_BYTES
 from assistant.routines import templates
 from assistant.routines.routine import Routine
 from assistant.routines.steps import Step
+from assistant.schedules import reading as times
 from assistant.triggers.trigger import FIELDS
 from capabilities.errors import EquerryError
 from capabilities.records import explain
@@ -68,6 +70,8 @@ def read(text: str) -> Routine:
         )
         advice = ". Such a key goes above the first [table]" * misplaced
         raise Broken(_counted_from_one(explain(error)) + advice) from None
+    if routine.trigger and routine.trigger.schedule is not None:
+        _check_schedule(routine.trigger.schedule)
     fields = FIELDS[routine.trigger.kind] if routine.trigger else None
     known = {"settings": settings.keys(), **dict.fromkeys(("items", "today", "now", "late"))}
     _check(routine.steps, known, fields, "step ")
@@ -76,6 +80,15 @@ def read(text: str) -> Routine:
 
 def unset(routine: Routine) -> list[str]:
     return [name for name in routine.required if routine.settings[name] in ("", [], {})]
+
+
+def _check_schedule(when: str) -> None:
+    """As of long ago, so that a file does not break when its one time has passed."""
+    try:
+        if when != _UNSET:
+            times.read(when, datetime(2000, 1, 1, tzinfo=UTC))
+    except EquerryError as error:
+        raise Broken(f"trigger.schedule: {error.message.rstrip('.')}") from None
 
 
 def _depth(value: Any) -> int:

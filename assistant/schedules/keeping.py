@@ -108,7 +108,8 @@ class Schedules:
             self._woken.clear()
             pause = min(self.start_due(), LOOK_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), max(pause, 0.01) if self.all else None)
+                async with asyncio.timeout(max(pause, 0.01) if self.all else None):
+                    await self._woken.wait()
 
     def start_due(self) -> float:
         """Gives the seconds until more will be due."""

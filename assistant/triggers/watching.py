@@ -71,7 +71,8 @@ class Triggers:
                     log.exception("triggers are not being looked at")
                     pause = _AFTER_TROUBLE_SECONDS
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._woken.wait(), max(pause, 0.01))
+                    async with asyncio.timeout(max(pause, 0.01)):
+                        await self._woken.wait()
         finally:
             self._journal.events.listeners.remove(self._hear)
             for task in self._tasks.values():

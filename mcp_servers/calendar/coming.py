@@ -1,7 +1,6 @@
 """The occurrences that a trigger asks for, out of the copies."""
 
 import time
-from datetime import tzinfo
 from itertools import islice
 
 from capabilities.watching import ComingEvent, Look, Sighting, Sightings
@@ -31,16 +30,20 @@ def look(accounts: Accounts, call: Call, asked: Look) -> Sightings:
     due = found if asked.latest else [each for each in found if each.occurrence.begins <= edge]
     refused = (accounts[name].follower.failure for name in agenda.sources())
     return Sightings(
-        items=tuple(_sighting(each, accounts.zone) for each in due),
+        items=tuple(_sighting(accounts, each) for each in due),
         cursor={"looked": "yes"},
         again=min(later, default=None),
         trouble=next((f.message for f in refused if f and f.code == "denied"), None),
     )
 
 
+def _people(entry: entries.Entry) -> list[entries.Attendee]:
+    return [*filter(None, [entries.organiser(entry.component)]), *entry.attendees]
+
+
 def _fits(accounts: Accounts, agenda: Agenda, found: Found, wanted: ComingEvent) -> bool:
     entry = found.occurrence.entry
-    people = [*entry.attendees, *filter(None, [entries.organiser(entry.component)])]
+    people = _people(entry)
     return (
         (wanted.all_day or not found.occurrence.start.all_day)
         and not entry.called_off
@@ -53,8 +56,10 @@ def _fits(accounts: Accounts, agenda: Agenda, found: Found, wanted: ComingEvent)
     )
 
 
-def _sighting(found: Found, zone: tzinfo) -> Sighting:
-    occurrence, entry = found.occurrence, found.occurrence.entry
+def _sighting(accounts: Accounts, found: Found) -> Sighting:
+    occurrence, entry, zone = found.occurrence, found.occurrence.entry, accounts.zone
+    me = accounts.me(found.place.account.name)
+    people = {each.address.lower(): each for each in _people(entry) if not me.owns(each)}
     # By its UID, which a move to another calendar keeps.
     uid = found.series.lead.component.text("UID") or found.item.id
     return Sighting(
@@ -68,7 +73,7 @@ def _sighting(found: Found, zone: tzinfo) -> Sighting:
             "start": occurrence.start.shown(zone).isoformat(),
             "end": occurrence.end.shown(zone).isoformat(),
             "location": entry.location,
-            "attendees": list(map(str, entry.attendees[:_GUESTS])),
+            "attendees": list(map(str, islice(people.values(), _GUESTS))),
         },
         sources=(found.place.account.name,),
     )

@@ -212,7 +212,7 @@ def test_a_small_model_is_offered_only_calls_that_it_can_write():
         "odd_b": {"properties": {"tool": {"type": "string"}}, "required": ["tool"]},
     }
     tools = [opaque.spec("odd", n, {"inputSchema": s}, reads=False) for n, s in schemas.items()]
-    known = choices.gather([SimpleNamespace(goal="Do it", steps=())])
+    known = choices.gather([SimpleNamespace(goal="Do it", steps=(), piped=None)])
     suited = [tool for tool in tools if menu.suits(tool, known, "Do it")]
     (only,) = menu.schema(suited, known, "Do it", opening=False)["anyOf"]
     offered = only["properties"]

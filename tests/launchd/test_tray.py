@@ -243,6 +243,8 @@ def test_a_new_login_takes_the_tray_over(desktop, monkeypatch):
 def test_without_a_desktop_the_command_lists_them(desktop, monkeypatch):
     owner = desktop.owner
     monkeypatch.setitem(owner.env, "DBUS_SESSION_BUS_ADDRESS", f"unix:path={owner.root}/none")
+    # It replaces its process, which a command that is forked for speed cannot report on.
+    monkeypatch.setattr(owner, "nursery", None)
     assert "`equerry notices` works without one" in owner.fails("tray")
     job = desktop.in_background("Sum up", "One\nTwo")["job"]
     said = owner.run("notices", "--ack").stdout

@@ -89,9 +89,8 @@ class Diary:
         return sorted(re.search("(?m)^SUMMARY:(.*)", text)[1] for text in self.texts(calendar))
 
     def edit(self, old, new, sync=False):
-        """Another calendar program changes the only event."""
-        ((url, text),) = zip(self.urls(), self.texts(), strict=True)
-        assert old in text
+        """Another calendar program changes the only event that has this text."""
+        ((url, text),) = (e for e in zip(self.urls(), self.texts(), strict=True) if old in e[1])
         name = url.rpartition("/")[2].removesuffix(".ics")
         self.put(text.replace(old, new).replace("\n", "\r\n"), name=name, sync=sync)
 

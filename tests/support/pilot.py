@@ -66,7 +66,12 @@ class Driver:
         return row.index(text), y
 
     async def clicks(self, text):
+        """Once the screen has come to rest, or the text may have moved on."""
+        before = None
         await self.sees(text)
+        while before != (before := self.screen) or text not in before:
+            await self.pilot.pause(0.05)
+            await self.sees(text)
         await self.pilot.click(offset=self.place_of(text))
 
     async def goes(self, page):

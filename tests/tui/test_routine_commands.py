@@ -28,12 +28,14 @@ def test_a_shipped_routine_from_settings_to_removal(scene):
     owner, _, docs = scene
     assert "--set folder=" in owner.fails("routine", "on", "file-invoices")
     assert "equerry add folder" in owner.fails("routine", "on", "tidy-downloads")
-    (docs / "a\u202e.pdf").write_text("x")
+    for name in ("a\u202e.pdf", "b.pdf"):
+        (docs / name).write_text("x")
     flags = ("--set", "folder=./docs", "--set", "days=0")
     on = owner.json("routine", "on", "tidy-downloads", *flags)
     assert (on["on"], on["standing"], on["offers"][0]["scope"]) == (True, [], [str(docs)])
     said = owner.run("routine", "dry-run", "tidy-downloads").stdout
-    assert "a\\u202e.pdf" in said
+    assert "would propose 1 change" in said
+    assert "b.pdf" in said
     assert "It would ask." in said
     assert "\u202e" not in said
     assert owner.api.get("approvals") == []
