@@ -14,6 +14,7 @@ from launchd.ondemand import connect
 from tui.app import EquerryApp, review, themes
 
 SIZES = ((80, 24), (140, 40))
+PATIENCE = 60
 
 
 def shown(app):
@@ -46,7 +47,7 @@ class Driver:
         return shown(self.app)
 
     async def sees(self, text, there=True):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE
         while (text in self.screen) != there:
             assert time.monotonic() < deadline, f"{text!r}, there={there}:\n{self.screen}"
             await asyncio.sleep(0.03)

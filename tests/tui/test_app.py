@@ -73,6 +73,8 @@ def test_outside_text_is_inert_and_cannot_hide_a_recipient(owner, model, post, d
     async def steps(user):
         await user.asks("[red]Write")
         await user.sees("Subject: [b]Hi[/b]")
+        user.app.tell("A toast" + " that is long" * 40)
+        await user.sees("A toast")
         for text in (
             "[@click=app.quit]x[/] [/tmp] \\x1b[2J \\u202e",
             "Goes to: eve@x.test",

@@ -46,6 +46,7 @@ def test_the_whole_set_up_with_a_wrong_password_on_the_way(newcomer, post, diary
     async def steps(user):
         guide = user.app.screen
         await user.sees("Running here, with 1 suitable model")
+        await user.sees("▼")
         await user.press("ctrl+s")
         await user.sees("~/Documents")
         guide.step.put(write=True)

@@ -45,7 +45,7 @@ def summary(report: dict[str, Any], width: int, height: int) -> list[Row]:
         title = text(f"{_short(total)} ", "strong") + text(name)
         title += text(f", peak {_short(max(values))}/h" * bool(total), "quiet")
         ticks = "".join(hour["start"][11:16].ljust(6 * each) for hour in hours[::6])
-        axis = text(ticks if each > 1 else f"{ticks[:5]}{'now':>{span - 5}}", "quiet")
+        axis = text(ticks if each > 1 else f"{ticks[:5]}{'now  ':>{span - 5}}", "quiet")
         charts.append([title.truncate(span, pad=True), *(text(u, tone) for u in upper), base, axis])
     rows = [Row(gap.join(lines), right=NOTHING) for lines in zip(*charts, strict=True)]
     return rows + [

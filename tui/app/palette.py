@@ -92,7 +92,7 @@ class Help(ModalScreen[None]):
     Help .heading { margin-top: 1; }
     Help .heading:first-child { margin-top: 0; }
     Help Horizontal { height: auto; }
-    Help .key { width: 16; color: $text-accent; }
+    Help .key { width: 18; color: $text-accent; }
     Help .does { width: 1fr; }
     """
 

@@ -128,7 +128,10 @@ class Review(ModalScreen[Answer | None]):
         below = len(self._keys.lines_at(width)) + (not self._reason.disabled)
         wanted = 2 * _FRAME_ROWS + sum(pinned.values()) + below + self.wanted_rows(width)
         alone = self.app.has_class("-review-only")
-        self.query_one("#review").styles.height = height if alone else min(wanted, height)
+        self.query_one("#review").styles.height = taken = height if alone else min(wanted, height)
+        # A toast may cover the top border, and nothing that the owner is asked about.
+        for rack in self.query("ToastRack"):
+            rack.styles.max_height = max(1, height - taken)
         self.call_after_refresh(self._label)
 
     def _label(self) -> None:

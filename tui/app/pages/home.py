@@ -79,12 +79,9 @@ class HomePage(Page):
     DEFAULT_CSS = """
     HomePage #greeting { padding: 0 1; }
     HomePage #cards { height: 1fr; }
-    .-narrow HomePage #cards _Card { padding: 0; border: none; border-top: solid $border-blurred; }
-    .-narrow HomePage #cards _Card:focus { border-top: solid $border; }
     .-wide HomePage #greeting { margin: 1 1; }
     .-wide HomePage #cards { layout: grid; grid-size: 2 2; grid-rows: 2fr 3fr; grid-gutter: 0 1;
         padding: 0 1; }
-    .-wide HomePage #cards _Card { padding: 0; }
     """
     SCOPED_CSS = False
 

@@ -32,8 +32,8 @@ class RoutinesPage(ListingPage):
     FOLLOWS = ("job_status", "schedule_added", "schedule_removed", "standing_revoked")
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("space", "switch", "On/off", "Switch this routine on or off"),
-        _key("s", "settings", "Settings", "Fill in its settings"),
-        _key("d", "dry_run", "Dry run", "See what it would do now"),
+        _key("s", "settings", "Set", "Fill in its settings"),
+        _key("d", "dry_run", "Try", "A dry run: see what it would do now"),
         _key("n", "describe", "New", "Describe a new routine in plain words"),
         _key("a", "add", "Remind", "Add a reminder or a scheduled job"),
         _key("r", "run", "Run now", "Run this routine now", show=False),

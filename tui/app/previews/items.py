@@ -1,5 +1,6 @@
 """A bulk change as a checklist."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ def boxes(change: dict[str, Any]) -> list[Row]:
 def checklist(change: dict[str, Any]) -> list[Row]:
     """The items, after whatever else the preview says."""
     labels = {preview.unpadded(inert_name(label)).strip() for label in change["items"]}
+    labels |= {re.sub(r" \[→ [\w ]+\]$", "", label) for label in labels}
     rest = [line.text for line in preview.body(change) if line.text.strip() not in labels]
     said = (
         map(files.rehearsed, rest) if files.is_rehearsal(change) else (Row(text(r)) for r in rest)

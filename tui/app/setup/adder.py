@@ -55,13 +55,11 @@ class Adder(Vertical):
     Adder .ask:focus-within .label { color: $text-primary; text-style: bold; }
     Adder .ask.bare .label { display: none; }
     Adder .ask .box { width: 1fr; }
-    Adder .asks .ask Input { height: 1; padding: 0 1; border: none; background: $panel; }
-    Adder .asks .ask Input:focus { background: $block-cursor-background; }
     Adder .ask Checkbox { background: transparent; }
     Adder .ask Choices { height: auto; text-wrap: nowrap; text-overflow: ellipsis; }
-    Adder .ask Menu SelectCurrent { background: $panel; padding: 0 1; }
-    Adder .ask Menu:focus SelectCurrent { background: $block-cursor-background; }
-    Adder .ask Menu SelectOverlay { background: $panel; border: none; }
+    Adder .ask Dropdown SelectCurrent { background: $panel; padding: 0 1; }
+    Adder .ask Dropdown:focus SelectCurrent { background: $block-cursor-background; }
+    Adder .ask Dropdown SelectOverlay { background: $panel; border: none; }
     Adder .advice { margin-top: 1; color: $text-muted; }
     Adder .end { height: auto; margin-top: 1; }
     Adder .end Button { min-width: 13; margin-right: 2; padding: 0 1; text-style: bold;

@@ -32,7 +32,7 @@ class Ask(NamedTuple):
         if self.kind == "list":
             return Choices(self.choices)
         if self.kind == "menu":
-            return Menu(_options(self.choices), allow_blank=False, compact=True)
+            return Dropdown(_options(self.choices), allow_blank=False, compact=True)
         return Input(
             placeholder=self.hint,
             password=self.kind == "secret",
@@ -46,7 +46,7 @@ def _options(choices: Mapping[str, str]) -> list[tuple[Content, str]]:
     return [(cell(words), value) for value, words in choices.items()]
 
 
-class Menu(Select[str], inherit_bindings=False):
+class Dropdown(Select[str], inherit_bindings=False):
     """The arrows pass over it, as over any other row."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "show_overlay", show=False)]
@@ -102,4 +102,4 @@ class _Paths(Suggester):
         return await in_thread(look)
 
 
-Box = Input | Checkbox | Menu | Choices
+Box = Input | Checkbox | Dropdown | Choices

@@ -11,7 +11,7 @@ from capabilities.text import count, one_line, size
 from tui import adding, meters
 from tui.app.link import in_thread
 from tui.app.setup.adder import Adder, Values
-from tui.app.setup.asks import Ask, Choices, Menu
+from tui.app.setup.asks import Ask, Choices, Dropdown
 from tui.demo import choice
 from tui.trace import Line
 
@@ -81,7 +81,7 @@ class ModelAdder(Adder):
     async def prepare(self) -> None:
         url, where, menu = self._ollama, self.boxes["where"], self.boxes["installed"]
         assert isinstance(where, Choices)
-        assert isinstance(menu, Menu)
+        assert isinstance(menu, Dropdown)
         found = await in_thread(lambda: choice.suitable(url)) if url else None
         if found and found != self._installed:
             menu.offer({name: name for name in found})
