@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
-	app-speed screenshot mcp-speed memory-speed workbench misbehaving
+	app-speed screenshot mcp-speed memory-speed workbench misbehaving triage-scores idle
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -45,6 +45,12 @@ screenshot: .venv/dev
 
 memory-speed: .venv/dev
 	$(BIN)/python -m tests.benchmarks.memory_scale $(ARGS)
+
+triage-scores: .venv/dev
+	$(BIN)/python -m tests.benchmarks.triage $(ARGS)
+
+idle: .venv/dev
+	$(BIN)/python -m tests.benchmarks.idle $(ARGS)
 
 misbehaving: .venv/dev
 	$(BIN)/python -m tests.benchmarks.misbehaving $(ARGS)

@@ -57,5 +57,6 @@ def of_call(tool: str, fixed: Mapping[str, Any]) -> list[Need]:
         return [replace(need, recipients=found)] * bool(found)
     place = fixed.get({"shell_named": "name", "mail_move": "folder"}.get(tool, ""))
     if isinstance(place, str):
-        return [replace(need, places=(place,))]
+        making = ("mail folder",) * (fixed.get("create") is True)
+        return [replace(need, actions=need.actions + making, places=(place,))]
     return [need] * (tool != "shell_named")

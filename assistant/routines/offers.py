@@ -40,7 +40,7 @@ def _extent(need: Need, caller: Caller, scopes: Scopes, config: Config) -> Exten
         for root in roots:
             is_folder = root.startswith("/")
             sources.add((root, None if is_folder else config.sources[root].identity))
-            if server == "calendar" or (server, action) == ("mail", "file"):
+            if server == "calendar" or (server == "mail" and action in ("file", "folder")):
                 places |= {f"{root}/{name}" for name in need.places or [ANY_FOLDER]}
             else:
                 places.add(root)

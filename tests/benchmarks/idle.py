@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.mail_corpus import WORDS
-from tests.support import diaries, servers
+from tests.support import diaries, routines, servers
 from tests.support.owner import Owner, eventually
 from tests.support.scripted import Scripted
 
@@ -37,6 +37,11 @@ def furnish(owner, post, diary):
     diary.add_to(owner)
     owner.api.post("sync")
     owner.read("shell_run", command="true")
+    for routine in owner.api.get("routines"):
+        if "folder" in routine["unset"] or routine["routine"] == "tidy-downloads":
+            routines.fill_in(owner, routine["routine"], folder=str(documents))
+        routines.switch_on(owner, routine["routine"], approve=True)
+    assert all(each["on"] and not each["problem"] for each in owner.api.get("routines"))
 
 
 def processes(daemon):

@@ -109,7 +109,9 @@ def test_a_routine_is_tried_and_switched_on_and_a_reminder_is_set(resident, worl
     settings.word = ""
     trigger.schedule = "Fridays at 16"
     grants.files = {{ change = "{world[0]}" }}
-    steps = [{{ call = "files_write", with.path = "{path}", with.text = "{{{{ settings.word }}}}" }}]
+    [[steps]]
+    call = "files_write"
+    with = {{ path = "{path}", text = "{{{{ settings.word }}}}" }}
     """
     routines.write(resident, "a-stamp", text)
 

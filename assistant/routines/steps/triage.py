@@ -79,7 +79,8 @@ class Triage(Step):
 
     def needs(self, settings: Values) -> Iterable[Need]:
         actions = dict.fromkeys(action for rule in self.triage for action in _actions(rule))
-        return (need for tool, to in actions for need in needs.of_call(tool, {"folder": to}))
+        for tool, folder in actions:
+            yield from needs.of_call(tool, {"folder": folder, "create": True})
 
     def templates(self) -> dict[str, Any]:
         return {"mails": f"{{{{{self.mails}}}}}"}

@@ -120,7 +120,8 @@ def _record(lines: Sequence[str], separator: str) -> tuple[list[str] | None, int
     except csv.Error:
         return None, 1
     # A spreadsheet is told to keep leading zeros with ="007".
-    return [re.sub(r'^="(.*)"$', r"\1", cell.strip()) for cell in cells], length
+    uncoloured = (re.sub(r"\x1b\[[\d;]*m", "", cell).strip() for cell in cells)
+    return [re.sub(r'^="(.*)"$', r"\1", cell) for cell in uncoloured], length
 
 
 def _places(name: str, heads: list[str], ranks: Mapping[str, tuple[str, int]]) -> dict[str, int]:

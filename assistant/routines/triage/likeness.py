@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Vector = list[float]
 
+# Cosines of the default search model, chosen on the benchmark's tuning mails.
+_CLOSE, _CLEAR = 0.27, 0.02
+
 
 class Likeness:
     """Its model's process is started when it is first needed, and ended by `close`."""
@@ -30,8 +33,12 @@ class Likeness:
             await self._vector(rule)
 
     async def nearest(self, rules: Sequence[str], description: str, text: str) -> int | None:
-        """None unless one is close enough."""
-        raise NotImplementedError
+        """None unless one is close, and clearly the closest. Both texts count alike."""
+        views = await self._vector(description), await self._vector(text)
+        vectors = [await self._vector(rule) for rule in rules]
+        scores = [sum(_cosine(rule, view) for view in views) / 2 for rule in vectors]
+        best, second, *_ = sorted([*scores, -1.0], reverse=True)
+        return scores.index(best) if best >= _CLOSE and best - second >= _CLEAR else None
 
     def close(self) -> None:
         if self._embedder:

@@ -1,6 +1,6 @@
 """Makes a folder, and takes that back while the folder is empty."""
 
-from capabilities.changes import Change, Part, Receipt
+from capabilities.changes import Change, Facts, Part, Receipt
 from capabilities.text import one_line
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import bulk
@@ -9,7 +9,8 @@ from mcp_servers.mail.index.sync import Sync
 
 def change(account: Account, name: str, *, exists: bool = True) -> Change:
     said = f"{'Make the' if exists else 'Remove the empty'} folder {one_line(name)}"
-    part = account.part("folder", name, payload={"exists": exists})
+    facts = Facts(places=(f"{account.name}/{name}",))
+    part = account.part("folder", name, payload={"exists": exists}, facts=facts)
     return Change(summary=said, preview=f"{said} in {account.name}.", parts=(part,))
 
 
