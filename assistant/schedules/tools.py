@@ -51,6 +51,7 @@ class Listing(Answer):
             "text": "take the bread out",
             "when": "in ten minutes",
         },
+        "Remind me to ring the garage at 3 pm": {"text": "ring the garage", "when": "at 3 pm"},
         "Nudge me every Monday at 7 about the bins": {
             "text": "the bins",
             "when": "every Monday at 7",

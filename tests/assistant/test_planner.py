@@ -177,6 +177,18 @@ def test_a_reason_gets_a_new_proposal_but_never_the_same_one(scene):
     assert "More formal" in model.requests[1]["messages"][-1]["content"]
 
 
+@pytest.mark.parametrize(
+    ("goal", "is_alarm"),
+    [("Remind me to feed the cat at 5 pm", True), ("Remind me to buy ink by Monday", False)],
+)
+def test_a_reminder_for_a_time_of_day_cannot_become_a_to_do(scene, goal, is_alarm):
+    owner, model, _ = scene
+    model.play(says(tool="answer"), "Very well.")
+    owner.ask(goal)
+    offered = json.dumps(model.requests[-2]["format"])
+    assert ("schedule_remind" in offered, "calendar_add_todo" in offered) == (True, not is_alarm)
+
+
 def test_code_finds_the_target_of_a_rarer_tool(scene):
     owner, model, post = scene
     post.deliver(servers.message("Raffle"))

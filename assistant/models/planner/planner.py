@@ -152,6 +152,9 @@ def _shortlist(
     said = wording.PATH.sub(lambda path: path[0].rpartition(".")[2], goal)
     cued = {tool.name for tool in called_for(tools, said) if tool.traits.cues}
     suited = {tool.name: tool for tool in tools if menu.suits(tool, known, goal)}
+    if "schedule_remind" in suited and wording.wants_an_alarm(goal):
+        # A to-do would look as good in its preview, and never ring.
+        suited.pop("calendar_add_todo", None)
     examples = [e for e in lesson.ranked(tools, goal, cued) if e.tool in {*suited, lesson.ANSWER}]
     names = {*cued, *lesson.likely(examples), *(tool.name for tool in lesson.everyday(tools))}
     if known["id"] and wording.refers_back(goal):

@@ -72,6 +72,13 @@ def refers_back(goal: str) -> bool:
     return bool(re.search(pronoun, " ".join(goal.split()[:6]), re.I)) or not is_english(goal)
 
 
+def wants_an_alarm(goal: str) -> bool:
+    """A reminder for a time of day, as against a task with a deadline."""
+    clock = r"\bat (?:\d|noon|midnight|half|one|two|three|four|five|six|seven|eight|nine|ten|eleven"
+    clock += r"|twelve)|\bin (?:\w+ ){1,3}(?:min|hour)"
+    return bool(re.search(r"(?i)\bremind me\b", goal) and re.search(clock, goal, re.IGNORECASE))
+
+
 def wants_a_fresh_file(goal: str) -> bool:
     fresh = r"\b(?:new|creat|mak|sav|start|called|call it|named|titled|overwrit|replac|empt)"
     return bool(re.search(fresh, goal, re.I)) or not is_english(goal)

@@ -110,7 +110,7 @@ def calendar_add_todo(
     ] = [],  # noqa: B006 - never changed
     calendar: a.CalendarName = None,
 ) -> Change:
-    """Add a to-do, task or reminder."""
+    """Add a to-do or task to the list. It does not notify at a time of day."""
     deadline, edits = None, []
     if due and (when := dates.resolve(due, server.now())):
         # "By next week" is by its last day.

@@ -1,6 +1,7 @@
 """Makes a folder, and takes that back while the folder is empty."""
 
-from capabilities.changes import Change, Facts, Part, Receipt
+from capabilities.changes import Change, Part, Receipt
+from capabilities.facts import Facts
 from capabilities.text import one_line
 from mcp_servers.mail.account import Account
 from mcp_servers.mail.effects import bulk
