@@ -1,5 +1,6 @@
 """The sockets and HTTP servers that run inside the daemon."""
 
+import asyncio
 import re
 import socket
 from collections.abc import Iterator
@@ -16,7 +17,18 @@ from capabilities.errors import EquerryError
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._stopping = asyncio.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, to look at a flag and renew the Date header."""
+        await self._stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The daemon handles signals itself, as it has more to stop than this."""
@@ -52,7 +64,7 @@ def is_local(headers: Headers) -> bool:
     return bool(scheme == "http" and origin and origin[1] == host[1])
 
 
-def http_server(app: ASGIApp) -> uvicorn.Server:
+def http_server(app: ASGIApp) -> Server:
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -61,4 +73,4 @@ def http_server(app: ASGIApp) -> uvicorn.Server:
         log_config=None,
         timeout_graceful_shutdown=1,
     )
-    return _Server(config)
+    return Server(config)

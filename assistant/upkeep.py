@@ -15,7 +15,7 @@ from assistant.supervisor import Supervisor
 from assistant.tokens import Tokens
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
-from mcp_servers.kit import undo_store
+from mcp_servers.kit import heap, undo_store
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ async def keep_up(
 
 
 async def keep_pruned(config: ConfigFile, journal: Journal, data: Path) -> None:
-    await asyncio.gather(_keep_undo_store(config, journal, data), _keep_days(config, journal, data))
+    keeping = _keep_undo_store(config, journal, data), _keep_days(config, journal, data)
+    await asyncio.gather(*keeping, heap.keep_trimmed())
 
 
 async def keep_purged(journal: Journal, memory: MemoryServer) -> None:

@@ -63,7 +63,7 @@ async def serve(home: Home, on_ready: Callable[[], None], fetch_key: Fetch | Non
     await daemon.stopping.wait()
     home.socket.unlink(missing_ok=True)
     await daemon.stop()
-    server.should_exit = True
+    server.stop()
     await serving
     await daemon.supervisor.stop()
     daemon.journal.close()

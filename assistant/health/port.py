@@ -23,7 +23,7 @@ class Port:
         self._serving = asyncio.create_task(self._server.serve([listener]))
 
     async def close(self) -> None:
-        self._server.should_exit = True
+        self._server.stop()
         await asyncio.wait([self._serving])
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+from assistant.journal import _lean  # noqa: F401
 from assistant.journal.alerts import Alerts
 from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict

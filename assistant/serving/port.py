@@ -34,7 +34,7 @@ class Port:
         self._serving = asyncio.create_task(self._server.serve([listener]))
 
     async def close(self) -> None:
-        self._server.should_exit = True
+        self._server.stop()
         for front, task in self._running.items():
             front.closed = True
             task.cancel()

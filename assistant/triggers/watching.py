@@ -5,8 +5,8 @@ import logging
 import math
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from functools import partial
+from datetime import UTC, datetime, tzinfo
+from functools import lru_cache, partial
 from typing import Any
 
 from assistant.config import ConfigFile
@@ -16,6 +16,7 @@ from assistant.journal.events import Event
 from assistant.journal.jobs import Job
 from assistant.schedules import reading
 from assistant.schedules.timers import LOOK_SECONDS, Timers, explained, held_words
+from assistant.schedules.timing import Timing
 from assistant.supervisor import Supervisor
 from assistant.triggers.asking import SERVERS, Asking
 from assistant.triggers.trigger import Armed, Item, Trigger
@@ -31,6 +32,12 @@ _AFTER_TROUBLE_SECONDS = 30
 _SWITCHING_SECONDS = 20
 _WIDENING = ("grant_given", "grant_revoked", "resumed")
 _WAKING = (*_WIDENING, "paused", "job_status", "change_status")
+
+
+@lru_cache(maxsize=256)
+def _timing(words: str, since: datetime, zone: tzinfo) -> Timing:
+    """It is wanted every few seconds, and reading it is most of what a round would cost."""
+    return reading.read(words, since.astimezone(zone))
 
 
 class Triggers:
@@ -177,8 +184,7 @@ class Triggers:
 
     def _due(self, watch: Watch) -> datetime | None:
         since = datetime.fromtimestamp(watch.state.since, UTC)
-        local = since.astimezone(self._config.last_good.zone)
-        timing = reading.read(watch.armed.trigger.schedule or "", local)
+        timing = _timing(watch.armed.trigger.schedule or "", since, self._config.last_good.zone)
         return self._timers.due(watch.origin, timing, since)
 
     async def _look(self, watch: Watch) -> None:

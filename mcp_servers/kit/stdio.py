@@ -24,7 +24,7 @@ from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Scope, require
 from capabilities.watching import Look
-from mcp_servers.kit import lifeline, logs, room, sighting, tickets
+from mcp_servers.kit import heap, lifeline, logs, room, sighting, tickets
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call, Tool, Toolbox
 from mcp_servers.kit.transport import over_stdio
@@ -66,8 +66,10 @@ class _Endpoint:
         )
         # The SDK would make OpenTelemetry spans.
         mcp.middleware.clear()
+        trimming = asyncio.create_task(heap.keep_trimmed())
         async with over_stdio() as (incoming, outgoing):
             await mcp.run(incoming, outgoing, mcp.create_initialization_options())
+        trimming.cancel()
 
     async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(tool) for tool in self._tools.values()])
