@@ -10,7 +10,7 @@ from tests.support import diaries, servers
 from tests.support.diaries import event, ics
 from tests.support.folders import fill
 from tests.support.owner import Owner, eventually
-from tests.support.scripted import Reply, Scripted
+from tests.support.scripted import Reply, Scripted, call
 from tests.support.servers import ADDRESS, message
 
 MARKER = "quokka"
@@ -86,6 +86,12 @@ def scene(tmp_path_factory):
         owner.api.post("memory", text=f"The lease is {MARKER}", local_only=True)
         owner.add_model(model, "near", "--context", 1_000_000)
         owner.add_model(model, "far", "--remote", "--context", 1_000_000)
+        reads = call("files_read", path=str(inner / "lease.txt"))
+        model.play(reads, call("schedule_remind", text=secret.strip(), when="daily at 8"), "Set.")
+        reminding = owner.api.post("jobs", goal="Remind me.", model="near")["job"]
+        (change,) = eventually(lambda: owner.api.get("approvals"))
+        owner.api.post("changes", change["change"], "approve")
+        assert owner.job(reminding)["status"] == "succeeded"
         yield SimpleNamespace(owner=owner, model=model, docs=docs, inner=inner)
 
 
@@ -161,6 +167,9 @@ def cases(scene):
         "memory_search": [{"query": "lease"}],
         "memory_save": [{"text": "The lease"}],
         "memory_forget": [{"what": "lease"}],
+        "schedule_remind": [{"text": "The lease", "when": "daily at 8"}],
+        "schedule_list": [{}],
+        "schedule_cancel": each("what", ["lease", "nothing"]),
     }
 
 

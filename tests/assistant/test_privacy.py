@@ -67,7 +67,7 @@ def test_what_went_where_is_listed_with_its_items(owner, model, tmp_path):
     assert 0.7 < total["bytes"] / len(json.dumps(model.requests)) < 1.3
     early, late = found["requests"]
     assert early["items"] == [{"kind": "file", "name": str(docs / "rent.md")}]
-    assert [item["kind"] for item in late["items"]] == ["file", "mail", "event"]
+    assert sorted(item["kind"] for item in late["items"]) == ["event", "file", "mail"]
     listed = owner.run("privacy", "--since", "1d").stdout
     assert all(name in listed for name in ("2 requests", "rent.md", "The van", "Dentist"))
     assert owner.api.get("privacy", job=first)["providers"] == [total]

@@ -92,6 +92,7 @@ def test_the_sdk_lists_and_calls_all_four_servers(owner, era):
 def test_every_tool_has_a_title_schemas_and_honest_hints(owner):
     grant(owner, "desk")
     grant(owner, "desk", "memory")
+    grant(owner, "desk", "schedule")
     with outsider(owner, "desk") as desk:
         tools = desk.tools()
         assert "wrod: " in desk.refused("files_search", query="a", wrod=1)["message"]

@@ -3,6 +3,7 @@ does: it is the only one to have come."""
 
 import asyncio
 import sys
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -182,6 +183,8 @@ def test_each_item_makes_one_job_ever(world):
     flood = w.armed["flood"]
     wider = flood.trigger.model_copy(update={"per_hour": 9})
     w.armed["flood"] = type(flood)(wider, flood.since)
+    # Lateness goes by whole seconds.
+    time.sleep(1.1)
 
     async def second():
         async with w.running():

@@ -112,6 +112,11 @@ class EquerryApp(App[None]):
         if self._guided:
             self.guide()
 
+    def exit(self, *args: Any, **options: Any) -> None:
+        """From here on nothing can be mounted, which an event that is just arriving would try."""
+        self.workers.cancel_all()
+        super().exit(*args, **options)
+
     @property
     def page(self) -> Page:
         return self._pages[self._current]
