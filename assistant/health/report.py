@@ -13,6 +13,8 @@ from capabilities.jobs import ENDED
 _FAILURES_NAMED = 20
 _HOUR = timedelta(hours=1)
 _EVENTS = "FROM events JOIN contents USING (seq) WHERE seq > ? AND type = ?"
+_SLOT = "min(max(CAST((julianday(time) - julianday(:start)) * 24 AS INTEGER), 0), :last)"
+_NAMED = "SELECT id AS job, goal, answer FROM jobs WHERE id = ?"
 # As `Job.failed`.
 _FAILED = "(status = 'failed' OR status = 'aborted' AND error = 'rate_limited')"
 
@@ -36,31 +38,32 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
     start = since.isoformat(timespec="milliseconds")
     sql = "SELECT seq FROM events WHERE time < ? ORDER BY seq DESC LIMIT 1"
     (after,) = db.execute(sql, [start]).fetchone() or (0,)
+    first = {"after": after, "start": start, "last": hours - 1}
     jobs = db.execute(
-        f"""SELECT id, goal, answer, status, lane, late, background, seconds, cost, origin, last,
-        {_FAILED} AS failed FROM (SELECT job, max(time) AS last FROM events NOT INDEXED
-        WHERE seq > ? AND type IN ('job_created', 'job_status') GROUP BY job) JOIN jobs ON id = job
-        ORDER BY last DESC""",
-        [after],
+        f"""SELECT id, status, lane, late, background, seconds, cost, origin, {_SLOT} AS slot,
+        {_FAILED} AS failed FROM (SELECT job, max(time) AS time FROM events NOT INDEXED
+        WHERE seq > :after AND type IN ('job_created', 'job_status') GROUP BY job)
+        JOIN jobs ON id = job ORDER BY time DESC""",
+        first,
     ).fetchall()
     turns = db.execute(
-        "SELECT time, json_extract(body, '$.tokens_in') AS read, "
-        f"json_extract(body, '$.tokens_out') AS written {_EVENTS}",
-        [after, "model_turn"],
+        f"""SELECT {_SLOT} AS slot, count(*) AS calls,
+        sum(json_extract(body, '$.tokens_in')) AS read,
+        sum(json_extract(body, '$.tokens_out')) AS written FROM events JOIN contents USING (seq)
+        WHERE seq > :after AND type = 'model_turn' GROUP BY 1""",
+        first,
     ).fetchall()
     slots: list[dict[str, Any]] = [
         {"start": _local(since + n * _HOUR, zone), "jobs": 0, "failed": 0, "cost": 0, "tokens": 0}
         for n in range(hours)
     ]
-
-    def slot(time: str) -> dict[str, Any]:
-        return slots[min(max((datetime.fromisoformat(time) - since) // _HOUR, 0), hours - 1)]
-
     for job in jobs:
-        for name, amount in (("jobs", 1), ("failed", job["failed"] or 0), ("cost", job["cost"])):
-            slot(job["last"])[name] += amount
+        slot = slots[job["slot"]]
+        slot["jobs"] += 1
+        slot["failed"] += job["failed"] or 0
+        slot["cost"] += job["cost"]
     for turn in turns:
-        slot(turn["time"])["tokens"] += turn["read"] + turn["written"]
+        slots[turn["slot"]]["tokens"] = turn["read"] + turn["written"]
     took = [job["seconds"] for job in jobs if job["status"] in ENDED]
     failures = [job for job in jobs if job["failed"]]
     return {
@@ -76,15 +79,14 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
         },
         "changes": _changes(db, after),
         "models": {
-            "calls": len(turns),
+            "calls": sum(turn["calls"] for turn in turns),
             "tokens_in": sum(turn["read"] for turn in turns),
             "tokens_out": sum(turn["written"] for turn in turns),
             "cost": sum(job["cost"] for job in jobs),
         },
         "tools": _tools(db, after),
         "failures": [
-            {"job": job["id"], "goal": job["goal"], "answer": job["answer"]}
-            for job in failures[:_FAILURES_NAMED]
+            dict(db.execute(_NAMED, [job["id"]]).fetchone()) for job in failures[:_FAILURES_NAMED]
         ],
         "hours": slots,
         "waiting": db.execute("SELECT count(*) FROM changes WHERE status = 'proposed'").fetchone()[

@@ -20,6 +20,7 @@ from textual.widgets import Markdown, Static
 
 from tui.app.lines import cell, text
 from tui.app.link import in_thread
+from tui.app.lists import BulletList, OrderedList
 
 # A longer address could not be seen whole at 80x24, so it stays text.
 LONGEST_LINK = 1000
@@ -78,6 +79,8 @@ class Answer(Markdown):
     Answer MarkdownBlockQuote, Answer MarkdownBlockQuote:light { margin: 0 0 1 0;
         border-left: solid $border-blurred; background: transparent; }
     """
+
+    BLOCKS = Markdown.BLOCKS | {"bullet_list_open": BulletList, "ordered_list_open": OrderedList}
 
     def __init__(self, said: str | None = None) -> None:
         """`said` must be inert, like all that is added later."""

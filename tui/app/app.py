@@ -1,6 +1,7 @@
 """The frame around the pages. It shows what the daemon says, and holds no truth of its own."""
 
 import asyncio
+import gc
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -111,6 +112,11 @@ class EquerryApp(App[None]):
         self.run_worker(self._follow())
         if self._guided:
             self.guide()
+
+    def run(self, **options: Any) -> None:
+        # Or each full collection would go through all that was imported, and hold up a frame.
+        gc.freeze()
+        super().run(**options)
 
     def exit(self, *args: Any, **options: Any) -> None:
         """From here on nothing can be mounted, which an event that is just arriving would try."""

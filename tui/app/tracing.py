@@ -166,6 +166,7 @@ class Trace(ScrollView, can_focus=True):
     def action_move(self, by: int) -> None:
         if rows := self._steps.rows:
             at = next((n for n in reversed(range(len(rows))) if rows[n] is self._cursor), len(rows))
+            self._redraw_cursor()
             self._cursor = rows[min(max(at + by, 0), len(rows) - 1)]
             self._reveal()
             if self.earlier and at + by <= 0:
@@ -174,6 +175,7 @@ class Trace(ScrollView, can_focus=True):
     def action_open(self) -> None:
         if self._cursor:
             self._opened ^= {self._cursor.seq}
+            self.set_class(bool(self._opened), "opened")
             self._following = False
             self._arrange_lines()
             self._reveal()
@@ -185,7 +187,13 @@ class Trace(ScrollView, can_focus=True):
             Region(0, own[0], 1, height), animate=False, immediate=True, force=True
         )
         self._following = self._at_end()
-        self.refresh()
+        self._redraw_cursor()
+
+    def _redraw_cursor(self) -> None:
+        top = self.scroll_offset.y
+        for y, (step, _) in enumerate(self._lines[top : top + self.size.height], top):
+            if step is self._cursor:
+                self.refresh_line(y)
 
 
 def _steps_of(page: dict[str, Any]) -> Steps:

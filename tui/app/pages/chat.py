@@ -49,7 +49,7 @@ class ChatPage(Page):
     ChatPage #panes { height: 1fr; }
     ChatPage Conversation { width: 5fr; }
     ChatPage Trace { width: 3fr; max-width: 64; }
-    ChatPage Trace:focus { width: 8fr; }
+    ChatPage Trace.opened:focus { width: 8fr; }
     """
 
     def __init__(self, *, id: str) -> None:

@@ -111,6 +111,9 @@ class ListingPage(Page):
         rows = (row._replace(key=each.key) for each in entries for row in each.rows)
         self.list.show(rows, top=top or self._from_top)
         self._from_top = False
+        if self.chosen and self._detailed is None and type(self).details is not ListingPage.details:
+            # Or the list would be drawn twice, first at the full width.
+            self.pane.display = True
         self.on_sheet_moved()
 
     def start_over(self, skipped: int = 0) -> None:
