@@ -1,6 +1,7 @@
 """What happened in the last hours, counted from the journal."""
 
 import asyncio
+import json
 import sqlite3
 from collections import Counter
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -14,7 +15,8 @@ _FAILURES_NAMED = 20
 _HOUR = timedelta(hours=1)
 _EVENTS = "FROM events JOIN contents USING (seq) WHERE seq > ? AND type = ?"
 _SLOT = "min(max(CAST((julianday(time) - julianday(:start)) * 24 AS INTEGER), 0), :last)"
-_NAMED = "SELECT id AS job, goal, answer FROM jobs WHERE id = ?"
+_JOBS = """FROM (SELECT job, max(time) AS time FROM events NOT INDEXED WHERE seq > :after
+    AND type IN ('job_created', 'job_status') GROUP BY job) JOIN jobs ON id = job"""
 # As `Job.failed`.
 _FAILED = "(status = 'failed' OR status = 'aborted' AND error = 'rate_limited')"
 
@@ -39,11 +41,10 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
     sql = "SELECT seq FROM events WHERE time < ? ORDER BY seq DESC LIMIT 1"
     (after,) = db.execute(sql, [start]).fetchone() or (0,)
     first = {"after": after, "start": start, "last": hours - 1}
-    jobs = db.execute(
-        f"""SELECT id, status, lane, late, background, seconds, cost, origin, {_SLOT} AS slot,
-        {_FAILED} AS failed FROM (SELECT job, max(time) AS time FROM events NOT INDEXED
-        WHERE seq > :after AND type IN ('job_created', 'job_status') GROUP BY job)
-        JOIN jobs ON id = job ORDER BY time DESC""",
+    groups = db.execute(
+        f"""SELECT {_SLOT} AS slot, status, lane, origin, {_FAILED} AS failed, count(*) AS jobs,
+        sum(late) AS late, sum(background) AS background, total(cost) AS cost,
+        json_group_array(seconds) AS seconds {_JOBS} GROUP BY 1, 2, 3, 4, 5""",
         first,
     ).fetchall()
     turns = db.execute(
@@ -57,24 +58,27 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
         {"start": _local(since + n * _HOUR, zone), "jobs": 0, "failed": 0, "cost": 0, "tokens": 0}
         for n in range(hours)
     ]
-    for job in jobs:
-        slot = slots[job["slot"]]
-        slot["jobs"] += 1
-        slot["failed"] += job["failed"] or 0
-        slot["cost"] += job["cost"]
+    by = {name: Counter[str]() for name in ("status", "lane", "origin")}
+    for group in groups:
+        slot = slots[group["slot"]]
+        slot["jobs"] += group["jobs"]
+        slot["failed"] += group["jobs"] * bool(group["failed"])
+        slot["cost"] += group["cost"]
+        for name in filter(group.__getitem__, by):
+            by[name][group[name]] += group["jobs"]
     for turn in turns:
         slots[turn["slot"]]["tokens"] = turn["read"] + turn["written"]
-    took = [job["seconds"] for job in jobs if job["status"] in ENDED]
-    failures = [job for job in jobs if job["failed"]]
+    took = [s for group in groups if group["status"] in ENDED for s in json.loads(group["seconds"])]
+    failed = sum(slot["failed"] for slot in slots)
+    named = f"SELECT id AS job, goal, answer {_JOBS} WHERE {_FAILED} ORDER BY time DESC LIMIT :most"
+    failures = db.execute(named, first | {"most": _FAILURES_NAMED}).fetchall() if failed else []
     return {
         "jobs": {
-            "total": len(jobs),
-            "failed": len(failures),
-            "late": sum(job["late"] for job in jobs),
-            "background": sum(job["background"] for job in jobs),
-            "by_status": Counter(job["status"] for job in jobs),
-            "by_lane": Counter(job["lane"] for job in jobs),
-            "by_origin": Counter(job["origin"] for job in jobs if job["origin"]),
+            "total": by["status"].total(),
+            "failed": failed,
+            "late": sum(group["late"] for group in groups),
+            "background": sum(group["background"] for group in groups),
+            **{f"by_{name}": counted for name, counted in by.items()},
             "median_seconds": round(median(took), 3) if took else None,
         },
         "changes": _changes(db, after),
@@ -82,12 +86,10 @@ def _count(db: sqlite3.Connection, since: datetime, hours: int, zone: tzinfo) ->
             "calls": sum(turn["calls"] for turn in turns),
             "tokens_in": sum(turn["read"] for turn in turns),
             "tokens_out": sum(turn["written"] for turn in turns),
-            "cost": sum(job["cost"] for job in jobs),
+            "cost": sum(group["cost"] for group in groups),
         },
         "tools": _tools(db, after),
-        "failures": [
-            dict(db.execute(_NAMED, [job["id"]]).fetchone()) for job in failures[:_FAILURES_NAMED]
-        ],
+        "failures": list(map(dict, failures)),
         "hours": slots,
         "waiting": db.execute("SELECT count(*) FROM changes WHERE status = 'proposed'").fetchone()[
             0

@@ -20,7 +20,7 @@ from textual.widgets import Markdown, Static
 
 from tui.app.lines import cell, text
 from tui.app.link import in_thread
-from tui.app.lists import BulletList, OrderedList
+from tui.app.lists import GrowingList
 
 # A longer address could not be seen whole at 80x24, so it stays text.
 LONGEST_LINK = 1000
@@ -80,7 +80,7 @@ class Answer(Markdown):
         border-left: solid $border-blurred; background: transparent; }
     """
 
-    BLOCKS = Markdown.BLOCKS | {"bullet_list_open": BulletList, "ordered_list_open": OrderedList}
+    BLOCKS = Markdown.BLOCKS | dict.fromkeys(("bullet_list_open", "ordered_list_open"), GrowingList)
 
     def __init__(self, said: str | None = None) -> None:
         """`said` must be inert, like all that is added later."""

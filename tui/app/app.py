@@ -4,6 +4,7 @@ import asyncio
 import gc
 import inspect
 import time
+import warnings
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, ClassVar
@@ -121,6 +122,7 @@ class EquerryApp(App[None]):
     def exit(self, *args: Any, **options: Any) -> None:
         """From here on nothing can be mounted, which an event that is just arriving would try."""
         self.workers.cancel_all()
+        warnings.filterwarnings("ignore", "coroutine .* was never awaited")
         super().exit(*args, **options)
 
     @property

@@ -50,7 +50,7 @@ class JobsPage(ListingPage):
         Binding("f", "filter", "Filter", id="jobs.filter", tooltip="All, open or failed jobs"),
     ]
     DEFAULT_CSS = """
-    JobsPage #day { height: 6; overflow-y: hidden; }
+    JobsPage #day { overflow-y: hidden; }
     """
 
     def __init__(self, *, id: str) -> None:
@@ -62,6 +62,7 @@ class JobsPage(ListingPage):
         self._counting = self._recount = False
 
     def compose(self) -> ComposeResult:
+        self.on_resize()
         yield self._day
         yield from super().compose()
 
@@ -84,13 +85,13 @@ class JobsPage(ListingPage):
         self._counting = False
 
     def on_resize(self) -> None:
+        tall, rows = 3 if self.app.size.height > 31 else 2, list[Row]()
         if self._report:
-            rows = charts.summary(
-                self._report, self.size.width - 6, 3 if self.size.height > 28 else 2
-            )
-            self._day.styles.height = len(rows) + 2
+            rows = charts.summary(self._report, self.size.width - 6, tall)
             self._day.border_subtitle = charts.figures(self._report)
             self._day.show(rows)
+        # Its room is kept from the start, so that the list does not move when the figures come.
+        self._day.styles.height = max(len(rows), tall + 2) + 2
 
     async def details(self, record: Record) -> Sequence[Row]:
         if self._waits(record):
