@@ -18,9 +18,9 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Markdown, Static
 
+from tui.app import blocks
 from tui.app.lines import cell, text
 from tui.app.link import in_thread
-from tui.app.lists import GrowingList
 
 # A longer address could not be seen whole at 80x24, so it stays text.
 LONGEST_LINK = 1000
@@ -80,7 +80,7 @@ class Answer(Markdown):
         border-left: solid $border-blurred; background: transparent; }
     """
 
-    BLOCKS = Markdown.BLOCKS | dict.fromkeys(("bullet_list_open", "ordered_list_open"), GrowingList)
+    BLOCKS = Markdown.BLOCKS | blocks.BLOCKS
 
     def __init__(self, said: str | None = None) -> None:
         """`said` must be inert, like all that is added later."""

@@ -1,5 +1,6 @@
 """One job in the conversation: the request, the answer, its sources and its receipt."""
 
+import gc
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, cast
 
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 UNSAID = ("proposed", "approved", "started", "superseded")
 _REQUEST_LINES = 12
+# A full collection stops the screen for up to 80 ms, so they are made rare while words come in.
+_USUAL = gc.get_threshold()
+_STREAMING = (*_USUAL[:2], 1000)
 
 Event = dict[str, Any]
 
@@ -114,6 +118,7 @@ class Exchange(VerticalGroup):
         if self._writing is None:
             await self.mount(answer := Answer(), before=self._activity)
             self._writing = answer, Markdown.get_stream(answer)
+            gc.set_threshold(*_STREAMING)
         await self._writing[1].write(inert(event["text"]))
 
     async def _finish(self) -> Answer | None:
@@ -121,6 +126,7 @@ class Exchange(VerticalGroup):
             return None
         (answer, stream), self._writing = self._writing, None
         await stream.stop()
+        gc.set_threshold(*_USUAL)
         return answer
 
     async def _show_activity(self) -> None:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -71,12 +72,14 @@ class Sheet(ScrollView, can_focus=True):
     def __init__(self, rows: Iterable[Row] = (), *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.cursor: str | None = None
+        self._strips = LRUCache[object, Strip](500)
         self._keep(rows)
 
     def _keep(self, rows: Iterable[Row]) -> None:
         self.rows = list(rows)
         self.keys = list(dict.fromkeys(row.key for row in self.rows if row.key))
         self._width, self._lines = -1, list[Row]()
+        self._strips.clear()
         if self.cursor not in self.keys:
             self.cursor = next(iter(self.keys), None)
 
@@ -125,8 +128,17 @@ class Sheet(ScrollView, can_focus=True):
         if (at := y + self.scroll_offset.y) >= len(lines):
             return Strip.blank(width + 1, self.rich_style)
         row = lines[at]
-        chosen = self.is_marked(row)
-        drawn = self.gutter_of(row)
+        chosen, gutter = self.is_marked(row), self.gutter_of(row)
+        key = at, width, chosen, gutter.plain
+        if key not in self._strips:
+            self._strips[key] = self._strip(row, gutter, width, chosen=chosen)
+        return self._strips[key]
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
+    def _strip(self, row: Row, drawn: Content, width: int, *, chosen: bool) -> Strip:
         if self.keys:
             drawn = Content.styled("▌" if chosen else " ", "$text-primary") + drawn
         drawn += row.text

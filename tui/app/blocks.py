@@ -1,10 +1,12 @@
-"""Markdown lists that grow in place. Textual's are built anew for every word that is streamed."""
+"""Markdown blocks that are cheap to stream. For every word, Textual's own build a list anew and lay
+out the whole screen."""
 
 from collections.abc import Sequence
 from typing import cast
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.content import Content
 from textual.widget import Widget
 from textual.widgets._markdown import (
     MarkdownBlock,
@@ -13,6 +15,14 @@ from textual.widgets._markdown import (
     MarkdownListItem,
     MarkdownParagraph,
 )
+
+
+class Paragraph(MarkdownParagraph):
+    def set_content(self, content: Content) -> None:
+        width, height = self.size if self.is_mounted else (0, 0)
+        fits = width and content.get_height(self.styles.get_rules(), width) == height
+        self._content = content
+        self.update(content, layout=not fits)
 
 
 class GrowingList(MarkdownBulletList):
@@ -69,3 +79,10 @@ async def _renew(item: Widget, blocks: Sequence[MarkdownBlock]) -> None:
         await item.remove_children(stale)
     if blocks[kept:]:
         await item.mount_all(blocks[kept:])
+
+
+BLOCKS: dict[str, type[MarkdownBlock]] = {
+    "paragraph_open": Paragraph,
+    "bullet_list_open": GrowingList,
+    "ordered_list_open": GrowingList,
+}
