@@ -1,12 +1,5 @@
-"""Imports sqlite-utils without numpy, which it takes in if it can: 20 MB and a tenth of a second,
-for column types that the journal does not use."""
+"""Comes before sqlite-utils, which would import numpy for column types that nothing here uses."""
 
-import importlib
-import sys
+from capabilities.lean import import_without
 
-if "numpy" not in sys.modules:
-    sys.modules["numpy"] = None  # type: ignore[assignment]
-    try:
-        importlib.import_module("sqlite_utils")
-    finally:
-        del sys.modules["numpy"]
+import_without("sqlite_utils", "numpy")

@@ -26,7 +26,8 @@ def main() -> None:
         # Before Linux 5.3, or under a filter. The daemon then starts each server by itself.
         return
     lifeline.follow_parent()
-    importlib.import_module("mcp_servers.kit.stdio")
+    for shared in ("stdio", "index", "dates", "decoding", "meaning", "documents"):
+        importlib.import_module(f"mcp_servers.kit.{shared}")
     # Or each child's collector would write to every page, and so copy it.
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -142,6 +142,10 @@ class Trace(ScrollView, can_focus=True):
         if self.earlier and old_value > new_value == 0:
             self.post_message(self.AtTop())
 
+    def watch_show_vertical_scrollbar(self) -> None:
+        # Textual moves the thumb only while it shows, and the trace goes to its end before that.
+        self.vertical_scrollbar.position = self.scroll_y
+
     def _at_end(self) -> bool:
         reading = self.has_focus and self._cursor and self._cursor is not self._steps.rows[-1]
         return self.scroll_y >= self.max_scroll_y and not reading
