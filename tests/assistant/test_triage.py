@@ -35,7 +35,10 @@ def answering(model, answers):
 def sorted_once(owner, post, *mails):
     before = len(owner.api.get("routines", NAME)["runs"])
     routines.switch_on(owner, NAME, approve=True)
+    # Or the first mails could set off a run of their own.
+    owner.api.post("pause")
     post.deliver(*mails)
+    owner.api.post("resume")
     owner.api.post("sync")
     job = routines.fired(owner, NAME, before + 1)
     owner.api.post("routines", NAME, "off")
