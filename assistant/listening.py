@@ -5,11 +5,13 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from email.utils import formatdate
 from pathlib import Path
 
 import uvicorn
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp
+from uvicorn.server import ServerState
 
 from assistant.client import Home
 from capabilities.errors import EquerryError
@@ -17,16 +19,29 @@ from capabilities.errors import EquerryError
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
+class _State(ServerState):
+    """Dates each answer as it is asked for."""
+
+    @property
+    def default_headers(self) -> list[tuple[bytes, bytes]]:
+        return [(b"date", formatdate(usegmt=True).encode()), *self._fixed]
+
+    @default_headers.setter
+    def default_headers(self, fixed: list[tuple[bytes, bytes]]) -> None:
+        self._fixed = fixed
+
+
 class Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
-        self._stopping = asyncio.Event()
+        self.server_state, self._stopping = _State(), asyncio.Event()
 
     def stop(self) -> None:
         self._stopping.set()
 
     async def main_loop(self) -> None:
         """Uvicorn's own wakes ten times a second, to look at a flag and renew the Date header."""
+        self.server_state.default_headers = self.config.encoded_headers
         await self._stopping.wait()
 
     @contextmanager

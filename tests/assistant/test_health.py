@@ -169,6 +169,7 @@ def test_it_is_alive_but_not_ready_while_paused_or_misconfigured(owner):
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as web:
         assert web.get("/ready").json() == owner.api.get("ready") == {"ready": True, "failing": []}
         assert samples(web.get("/metrics").text)["paused",] == 0
+        assert {"date", "server"} <= set(web.get("/health").headers)
         assert web.get("/metrics", headers={"Host": "evil.example"}).status_code == 403
         assert [web.get(path).status_code for path in ("/status", "/report")] == [404, 404]
         owner.api.post("pause")
