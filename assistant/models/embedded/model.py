@@ -164,7 +164,7 @@ class Embedded:
         )
 
     async def _spawn(self, task: str) -> Process:
-        env = child_environment("HF_", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
+        env = child_environment("HF_", "RAYON_NUM_THREADS", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
         env |= {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "RUST_LOG": "warn"}
         return await lifeline.spawn(
             "assistant.models.embedded.worker", task, self._config.model, str(self._folder), env=env
