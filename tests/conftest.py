@@ -36,9 +36,16 @@ def forking():
 
 @pytest.fixture(scope="module", autouse=True)
 def _starting(request):
-    """Imports are most of a start, so only a module that is marked `spawned` pays for them."""
+    """Imports are most of a start, so only what is marked `spawned` pays for them."""
     spawned = request.node.get_closest_marker("spawned")
     Owner.nursery = None if spawned else request.getfixturevalue("forking")
+
+
+@pytest.fixture(autouse=True)
+def _starting_alone(request, monkeypatch):
+    """A single test may be marked too. That holds for the owners that it makes itself."""
+    if request.node.get_closest_marker("spawned"):
+        monkeypatch.setattr(Owner, "nursery", None)
 
 
 @pytest.fixture

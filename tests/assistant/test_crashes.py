@@ -16,11 +16,10 @@ from tests.support.scripted import call, last_result
 from tests.support.servers import program
 from vault import Vault
 
-pytestmark = pytest.mark.spawned
-
 MAIL = {"to": ["kim@example.test"], "subject": "Hello", "body": "Once."}
 
 
+@pytest.mark.spawned
 def test_kill_while_an_approval_waits(owner, model, post, diary):
     notes = owner.folder("notes", "--write")
     post.add_to(owner)
@@ -123,6 +122,7 @@ def test_a_mail_whose_confirmation_is_lost_is_unknown_and_never_sent_again(owner
 
 
 @pytest.mark.parametrize("victim", ["daemon", "server", "template"])
+@pytest.mark.spawned
 def test_kill_in_the_middle_of_a_send(victim, owner, post):
     post.add_to(owner)
     change, server = owner.propose("mail_send", **MAIL), owner.server("mail")
@@ -141,6 +141,7 @@ def test_kill_in_the_middle_of_a_send(victim, owner, post):
     assert len(post.received) == 1
 
 
+@pytest.mark.spawned
 def test_kill_while_a_command_runs(owner):
     work = owner.root
     owner.run("add", "command", "long", "echo ran >> log; sleep 300 & sleep 300")
@@ -154,6 +155,7 @@ def test_kill_while_a_command_runs(owner):
     assert (work / "log").read_text() == "ran\n"
 
 
+@pytest.mark.spawned
 def test_kill_while_a_command_is_rehearsed(owner):
     program("bwrap")
     work = owner.folder("work", "--write", "--shell")
@@ -167,6 +169,7 @@ def test_kill_while_a_command_is_rehearsed(owner):
 
 
 @pytest.mark.parametrize("happened", [True, False])
+@pytest.mark.spawned
 def test_a_write_that_lost_its_receipt_is_settled_by_looking(happened, owner):
     note = owner.folder("notes", "--write") / "a.md"
     note.write_text("old")
@@ -184,6 +187,7 @@ def test_a_write_that_lost_its_receipt_is_settled_by_looking(happened, owner):
     assert note.read_text() == "old"
 
 
+@pytest.mark.spawned
 def test_a_server_that_dies_is_replaced(owner):
     (owner.folder("notes") / "a.md").write_text("still here")
     for _ in range(2):

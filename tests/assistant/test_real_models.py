@@ -17,8 +17,6 @@ from tests.support.owner import eventually, gone
 from tests.support.servers import program, running
 from tui.demo.servers import free_port
 
-pytestmark = pytest.mark.spawned
-
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 MODELFILE = '''FROM {}
@@ -27,7 +25,14 @@ TEMPLATE """{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
 {{{{ end }}}}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
+PARAMETER num_thread 1
 '''
+
+
+@pytest.fixture(autouse=True)
+def _one_thread(monkeypatch):
+    """The engine's threads spin while they wait for each other, which is slow on busy cores."""
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +71,7 @@ def makes_a_valid_call(owner, *flags):
     assert result["status"] == "ok"
 
 
+@pytest.mark.spawned
 def test_the_embedded_model(owner, weights):
     makes_a_valid_call(owner, "--provider", "embedded", "--model", TINY)
     assert any("assistant.models.embedded.worker" in c for c in owner.kill_daemon())

@@ -14,8 +14,6 @@ from tests.support.owner import Owner, eventually, gone
 from tests.support.scripted import call
 from tests.support.servers import program
 
-pytestmark = pytest.mark.spawned
-
 
 def output(owner, command, **more):
     """What a command prints, after a yes if it needs one."""
@@ -155,6 +153,7 @@ def test_limits(tmp_path):
 
 
 @pytest.mark.parametrize("network", [False, True])
+@pytest.mark.spawned
 def test_output_streams_and_cancel_kills_the_tree(network, owner, model):
     program("bwrap")
     work = owner.folder("work", "--write", "--shell")
