@@ -124,6 +124,7 @@ def test_a_command_with_the_network_is_held_to_the_rules_for_files(resident, wor
     assert (resident.undo(done["change"])["status"], tree(work)) == ("undone", before)
 
 
+@pytest.mark.spawned
 def test_limits(tmp_path):
     program("bwrap")
     config = "[shell]\nmemory_megabytes = 200\nprocesses = 20\ndisk_megabytes = 30\n"
