@@ -8,10 +8,10 @@ from typing import Annotated
 
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
-from mcp_servers.files import changes, locate, moving, patches, placing
+from mcp_servers.files import changes, locate, moving, placing
 from mcp_servers.files.reading import FilePath
 from mcp_servers.files.server import Files
-from mcp_servers.kit import decoding, disk, documents, paths, plans
+from mcp_servers.kit import decoding, disk, documents, patches, paths, plans
 from mcp_servers.kit.tools import Call, Toolbox, about
 
 MAX_WRITE_BYTES = 5_000_000

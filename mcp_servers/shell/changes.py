@@ -9,9 +9,9 @@ from capabilities.grants import Scope
 from capabilities.sources import NamedCommand
 from capabilities.text import count, inert_name
 from mcp_servers.kit import paths, plans
+from mcp_servers.kit.sandbox.run import Ran
 from mcp_servers.kit.tools import Call
 from mcp_servers.shell.command import Command
-from mcp_servers.shell.run import Ran
 from mcp_servers.shell.runner import Rehearsed
 from mcp_servers.shell.server import Shell
 

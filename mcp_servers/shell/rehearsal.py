@@ -16,9 +16,9 @@ from mcp_servers.kit import disk, paths, plans, trees
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.plans import Node, Step
 from mcp_servers.kit.plans.steps import discarded, is_file, is_folder, require_allowed, written
+from mcp_servers.kit.sandbox.view import Layer
 from mcp_servers.shell import caches, git
 from mcp_servers.shell.stage import OPAQUE
-from mcp_servers.shell.view import Layer
 
 
 class Rehearsal:

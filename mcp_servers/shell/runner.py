@@ -13,17 +13,17 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.sources import ToolFolder
 from capabilities.wire import Setup
-from mcp_servers.kit import disk, paths
+from mcp_servers.kit import disk, paths, sandbox
 from mcp_servers.kit.blobs import Blobs
 from mcp_servers.kit.plans import Step
+from mcp_servers.kit.sandbox.run import Ran, limited, run
+from mcp_servers.kit.sandbox.view import View
 from mcp_servers.kit.tools import Call
-from mcp_servers.shell import git, sandbox
+from mcp_servers.shell import git
 from mcp_servers.shell.command import Command, Way
 from mcp_servers.shell.rehearsal import Rehearsal
-from mcp_servers.shell.run import Ran, limited, run
 from mcp_servers.shell.stage import Stage
 from mcp_servers.shell.survey import Survey
-from mcp_servers.shell.view import View
 
 _PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 

@@ -14,10 +14,10 @@ from capabilities.watching import Look, Sighting, Sightings
 from capabilities.wire import Probe, Setup
 from mcp_servers.kit import paths, plans
 from mcp_servers.kit.blobs import digest
+from mcp_servers.kit.sandbox.run import Ran, limited, run
 from mcp_servers.kit.server import Server
 from mcp_servers.kit.tools import Call
 from mcp_servers.shell.command import Command, require_confinable, writable
-from mcp_servers.shell.run import Ran, limited, run
 from mcp_servers.shell.runner import Rehearsed, Runner
 
 _WAYS = {

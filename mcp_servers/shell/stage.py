@@ -11,10 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_servers.kit import paths, trees
+from mcp_servers.kit import paths, sandbox, trees
 from mcp_servers.kit.index import short_id
-from mcp_servers.shell import sandbox
-from mcp_servers.shell.view import Layer, View
+from mcp_servers.kit.sandbox.view import Layer, View
 
 OPAQUE = "user.overlay.opaque"
 

@@ -10,10 +10,10 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Scope
 from capabilities.sources import NamedCommand
 from mcp_servers.kit import paths
+from mcp_servers.kit.sandbox.run import Ran
 from mcp_servers.kit.tools import Answer, Call, Toolbox, about
 from mcp_servers.shell import changes
 from mcp_servers.shell.command import Command, require_confinable, writable
-from mcp_servers.shell.run import Ran
 from mcp_servers.shell.server import Shell
 
 MAX_SECONDS = 600

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_servers.files import patches
-from mcp_servers.kit import decoding
+from mcp_servers.kit import decoding, patches
 from tests.support.folders import fill, start_as_a_user, tree
 from tests.support.owner import Owner, eventually
 from tests.support.servers import program

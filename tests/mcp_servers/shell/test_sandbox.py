@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from mcp_servers.shell import seatbelt
+from mcp_servers.kit.sandbox import seatbelt
+from mcp_servers.kit.sandbox.view import View
 from mcp_servers.shell.survey import Survey
-from mcp_servers.shell.view import View
 from tests.support.folders import fill, start_as_a_user, tree
 from tests.support.owner import Owner, eventually, gone
 from tests.support.scripted import call

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mcp_servers.kit import paths
-from mcp_servers.shell import seccomp
-from mcp_servers.shell.view import View
+from mcp_servers.kit.sandbox import seccomp
+from mcp_servers.kit.sandbox.view import View
 
 PROGRAM = "bwrap"
 HOW_TO_GET = "Install bubblewrap, and allow it unprivileged user namespaces."

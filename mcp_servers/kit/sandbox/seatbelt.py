@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mcp_servers.shell.view import View
+from mcp_servers.kit.sandbox.view import View
 
 PROGRAM = "/usr/bin/sandbox-exec"
 HOW_TO_GET = "It needs /usr/bin/sandbox-exec, which comes with macOS."

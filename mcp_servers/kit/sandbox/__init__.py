@@ -10,8 +10,8 @@ from pathlib import Path
 
 from capabilities.errors import EquerryError
 from mcp_servers.kit import trees
-from mcp_servers.shell import bubblewrap, seatbelt
-from mcp_servers.shell.view import View
+from mcp_servers.kit.sandbox import bubblewrap, seatbelt
+from mcp_servers.kit.sandbox.view import View
 
 # Gives the arguments to put before a command so that it runs confined to the view, and the
 # descriptors that it must inherit.

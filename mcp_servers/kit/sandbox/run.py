@@ -17,8 +17,8 @@ import psutil
 
 from capabilities.text import size
 from capabilities.wire import ShellSettings
+from mcp_servers.kit.sandbox.output import Output
 from mcp_servers.kit.tools import Call
-from mcp_servers.shell.output import Output
 
 MAX_PRINTED_BYTES = 200_000_000
 _TICK_SECONDS = 0.1
