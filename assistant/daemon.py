@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
+from assistant.calculator import Calculator
 from assistant.checks import Checks
 from assistant.client import Home
 from assistant.config import ConfigFile
@@ -15,6 +16,7 @@ from assistant.gate.calls import Gate
 from assistant.gate.origins import Tracer
 from assistant.gate.revising import Reviser
 from assistant.gate.scopes import Scopes
+from assistant.gate.situations import Situations
 from assistant.gate.standing import StandingApprovals
 from assistant.health.watching import Health
 from assistant.jobs.budget import Budget
@@ -74,7 +76,8 @@ class Daemon:
         tracer = Tracer(journal, config, self.supervisor)
         self.memory = MemoryServer(home.data, journal, config, scopes, tracer)
         self.supervisor.inside["memory"] = self.memory
-        self.gate = Gate(journal, scopes, self.supervisor, tracer, self.answers)
+        situations = Situations(journal, config, tracer)
+        self.gate = Gate(journal, scopes, self.supervisor, tracer, self.answers, situations)
         self.reviser = Reviser(journal, self.gate, tracer)
         self.sources = Sources(
             journal, config, self.vault, scopes, self.supervisor, self._providers, self.tokens
@@ -89,6 +92,7 @@ class Daemon:
         self.schedules = Schedules(journal, config, self.queue.dispatch)
         reminders = ScheduleServer(home.data, journal, config, self.schedules, self.memory.reach)
         self.supervisor.inside[reminders.name] = reminders
+        self.supervisor.inside[Calculator.name] = Calculator(home.data, journal, config)
         self.routines = Routines(runner, self.standing, self.queue, self.supervisor)
         self.triggers = self.routines.triggers
         self.applier.last_look = LastLook(runner)

@@ -29,10 +29,6 @@ class Asking(Call):
     labels: dict[str, bool] = field(default_factory=dict)
 
 
-def cues(text: str) -> tuple[str, ...]:
-    return tuple(" ".join(cue.split()) for cue in text.split(","))
-
-
 class InsideServer(ABC):
     name: ClassVar[str]
     box: ClassVar[Toolbox]

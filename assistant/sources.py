@@ -16,10 +16,11 @@ from assistant.models.providers import Providers
 from assistant.supervisor import Supervisor
 from assistant.tokens import SignIn, Tokens, presented
 from assistant.upkeep import FOLLOWING
-from capabilities import privacy, wire
+from capabilities import privacy, web, wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record
+from capabilities.servers import OPTIONAL
 from capabilities.sources import BY_PATH, CalendarAccount, Folder, PluggedServer, Source
 from mcp_servers.kit import paths
 from vault import Vault
@@ -87,6 +88,18 @@ class Sources:
         before = self._config.current.sources.get(name)
         source = _keeping("local_only", before, source)
         main = source.servers[0]
+        if main in self._supervisor.plugged.names:
+            raise EquerryError(
+                "invalid_state",
+                f"A third-party server is named {main}, so Equerry's own is off. Remove that one, "
+                "and add it under another name.",
+            )
+        if before and source.cumulative:
+            source = before.model_copy(
+                update={n: getattr(source, n) for n in source.model_fields_set}
+            )
+            kept = before.identity == source.identity and self._vault.secret(name)
+            secret = secret or kept or ""
         if isinstance(secret, SignIn):
             secret = await self._tokens.redeem(name, source, secret)
         found = await self.probe(main, name, source, secret)
@@ -97,7 +110,8 @@ class Sources:
                 accesses["shell"] = "change"
         else:
             published = isinstance(source, CalendarAccount) and source.ics
-            accesses = {main: _access(not (read_only or published or source.kind == "tools"))}
+            fixed = read_only or published or source.kind in ("tools", "database")
+            accesses = {main: _access(not fixed)}
         same = bool(before and before.identity == source.identity)
         # What was granted on another account must not pass to this one, even after a crash.
         notes = [] if same else self.grants.drop(name)
@@ -115,7 +129,12 @@ class Sources:
     async def add_server(self, name: str, server: PluggedServer) -> tuple[bool, list[str]]:
         """As `add`. Says whether any secret went into the vault."""
         self._check_name(name, server.kind)
-        before, plugged = self._config.current.sources.get(name), self._supervisor.plugged
+        sources, plugged = self._config.current.sources, self._supervisor.plugged
+        if name in OPTIONAL and any(name in each.servers for each in sources.values()):
+            raise EquerryError(
+                "invalid_state", f"Equerry's own {name} server is in use. Choose another name."
+            )
+        before = sources.get(name)
         pins, secrets = await plugged.try_out(name, _keeping("local_only", before, server))
         same = bool(before and before.identity == pins.launch.identity)
         notes = [] if same else self.grants.drop(name)
@@ -167,6 +186,7 @@ class Sources:
         """Remove the first of `names` that is known, with its secret, grants and index."""
         config = self._config.current
         known = [*config.sources, *config.models]
+        names = [*names, web.PREFIX + names[0].lower()]
         name = next((name for name in names if name in known), None)
         if name is None:
             choices = f"Use one of: {', '.join(known)}." if known else "Nothing has been added."
@@ -181,13 +201,17 @@ class Sources:
                     if lane.get(role) == name:
                         del lane[role]
 
+        source = config.sources.get(name)
+        for host, each in config.sources.items() if source and source.kind == "web" else ():
+            if each.kind == "host":
+                await self.remove([host])
         self.grants.drop(name)
         self._vault.forget(name)
         self._config.edit(drop)
-        if isinstance(source := config.sources.get(name), PluggedServer):
+        if isinstance(source, PluggedServer):
             await self._supervisor.plugged.pin(name, None)
         elif source:
-            await self._supervisor.processes[source.servers[0]].configure()
+            await self._supervisor.all_processes[source.servers[0]].refresh()
         return name
 
     async def probe(self, server: str, name: str, source: Source, secret: str) -> str:
@@ -260,7 +284,13 @@ class Sources:
         config = self._config.current
         if kind in BY_PATH and not paths.is_resolved(name):
             raise EquerryError("invalid_argument", "Give the folder's absolute, resolved path.")
-        if kind not in BY_PATH and not re.fullmatch(r"\w[\w.@+ -]{0,63}", name):
+        if kind in ("web", "host"):
+            proper = web.SERVER if kind == "web" else f"{web.PREFIX}{web.Site.parse(name)}"
+            if name != proper:
+                raise EquerryError("invalid_argument", f"Name this source {proper}.")
+        elif kind in ("database", "repo") and name in (*OPTIONAL, "all"):
+            raise EquerryError("invalid_argument", f"{name} names a server. Choose another name.")
+        elif kind not in BY_PATH and not re.fullmatch(r"\w[\w.@+ -]{0,63}", name):
             raise EquerryError(
                 "invalid_argument", f"{name!r} cannot be a name. Use up to 64 letters and digits."
             )

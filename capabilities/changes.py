@@ -47,6 +47,8 @@ class Part(Record):
     # The target of an earlier part of the same change, whose receipt's output this one needs.
     after: str | None = None
     facts: Facts = Facts()
+    # The grant that it needs: a read that asks, such as a fetch from a new host, changes nothing.
+    access: Literal["read", "change"] = Field(default="change", exclude_if=lambda a: a == "change")
 
 
 _ORIGINS = {
@@ -95,6 +97,10 @@ class Change(Record):
     @property
     def undoable(self) -> bool:
         return all(part.undoable for part in self.parts)
+
+    @property
+    def only_reads(self) -> bool:
+        return all(part.access == "read" for part in self.parts)
 
     @property
     def recipients(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from capabilities import memory, privacy, schedules
+from capabilities import calculator, memory, privacy, schedules
 from capabilities.errors import EquerryError
 from capabilities.guarded import guard_of
 from capabilities.jobs import ROUTINE
@@ -142,13 +142,14 @@ class Scope(Record):
 _BUILT_IN: dict[str, dict[str, Access]] = {
     memory.SERVER: {memory.FACTS: "change", memory.CONVERSATIONS: "read"},
     schedules.SERVER: {schedules.SOURCE: "change"},
+    calculator.SERVER: {calculator.SOURCE: "read"},
 }
 INSIDE = tuple(_BUILT_IN)
 
 
 def with_built_in(stored: Sequence[Grant]) -> Sequence[Grant]:
-    """The assistant has its memory and its reminders from the start. Any edit of the grants stores
-    these with the rest, so one that was revoked does not come back."""
+    """The assistant has its memory, reminders and calculator from the start. Any edit of the grants
+    stores these with the rest, so one that was revoked does not come back."""
     known = {grant.source for grant in stored}
     implied = (
         Grant(holder=holder, server=server, source=source, access=access)
@@ -162,7 +163,8 @@ def with_built_in(stored: Sequence[Grant]) -> Sequence[Grant]:
 
 def grantable(sources: Mapping[str, Source]) -> set[str]:
     """All that a grant can be over."""
-    return {*sources, *memory.own_sources(sources), *schedules.own_sources(sources)}
+    own = (each.own_sources(sources) for each in (memory, schedules, calculator))
+    return set(sources).union(*own)
 
 
 def is_built_in(source: str) -> bool:
@@ -228,6 +230,11 @@ _HOW_TO_GRANT = {
     ("shell", "change"): "equerry add folder PATH --shell",
     ("mail", "change"): "equerry add mail …",
     ("calendar", "change"): "equerry add calendar NAME --url URL",
+    ("web", "read"): "equerry add web",
+    ("web", "change"): "equerry add web",
+    ("sql", "read"): "equerry add database NAME PATH_OR_URL",
+    ("git", "read"): "equerry add repo PATH",
+    ("git", "change"): "equerry add repo PATH",
 }
 
 

@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from capabilities.sources import BY_PATH, CalendarAccount, MailAccount, NamedCommand, Source
+from capabilities.sources import (
+    BY_PATH,
+    CalendarAccount,
+    Database,
+    MailAccount,
+    NamedCommand,
+    Repo,
+    Source,
+)
 
 
 def inside(path: str, folder: str) -> bool:
@@ -17,6 +25,8 @@ def location(name: str, source: Source) -> str | None:
         path = source.maildir
     elif isinstance(source, CalendarAccount):
         path = source.ics
+    elif isinstance(source, Database | Repo):
+        path = source.path
     return str(PurePosixPath(path)) if path and path.startswith("/") else None
 
 

@@ -1,22 +1,47 @@
-"""A source is one folder, account or command that the owner added. Secrets are in the vault."""
+"""A source is one folder, account or the like that the owner added. Secrets are in the vault."""
 
 import hashlib
+import re
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from capabilities.hosts import is_loopback
 from capabilities.records import Record
 
 # The kinds of source that are named by a path.
 BY_PATH = ("folder", "tools")
+# The commands that a repo may have.
+CHECKS = ("test", "lint", "build", "coverage")
+
+
+def _http(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        raise ValueError("must start with https://, and have no password in it")
+    return url
+
+
+def _encrypted(url: str) -> str:
+    parts = urlsplit(url)
+    local = parts.scheme == "http" and is_loopback(parts.hostname)
+    if not parts.hostname or not (parts.scheme == "https" or local):
+        raise ValueError("must start with https://")
+    return url
+
+
+HttpUrl = Annotated[str, AfterValidator(_http)]
+# One that a secret may go to.
+SafeUrl = Annotated[str, AfterValidator(_encrypted)]
 
 
 class _Source(Record):
     servers: ClassVar[tuple[str, ...]]
     # Settings that can change while the account stays the same one.
     incidental: ClassVar[set[str]] = {"local_only", "ca_file"}
+    # Adding it again changes only the settings that are given, and keeps its secret.
+    cumulative: ClassVar[bool] = False
     local_only: bool = False
 
     @property
@@ -54,18 +79,9 @@ class OAuth(Record):
     """The owner's own registration with a provider. Its secret and tokens live in the vault."""
 
     client_id: str = Field(min_length=1)
-    auth_url: str
-    token_url: str
+    auth_url: SafeUrl
+    token_url: SafeUrl
     scope: str
-
-    @field_validator("auth_url", "token_url")
-    @classmethod
-    def _encrypted(cls, url: str) -> str:
-        parts = urlsplit(url)
-        local = parts.scheme == "http" and is_loopback(parts.hostname)
-        if not parts.hostname or not (parts.scheme == "https" or local):
-            raise ValueError("must start with https://")
-        return url
 
 
 class MailAccount(_Source):
@@ -148,7 +164,101 @@ class PluggedServer(_Source):
         return self
 
 
+class Web(_Source):
+    """Named `web`. Its secret is the search engine's key."""
+
+    servers = ("web",)
+    incidental = _Source.incidental | {"wikipedia_url", "weather_url", "places_url"}
+    cumulative = True
+    kind: Literal["web"] = "web"
+    search: Literal["duckduckgo", "searxng", "brave"] = "duckduckgo"
+    # Where each service is, if not at its usual address. Empty for that.
+    search_url: HttpUrl | Literal[""] = ""
+    wikipedia_url: HttpUrl | None = None
+    weather_url: HttpUrl | None = None
+    places_url: HttpUrl | None = None
+    ca_file: str | None = None
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if self.search == "searxng" and not self.search_url:
+            raise ValueError("SearXNG needs its address, in --search-url")
+        return self
+
+
+class Host(_Source):
+    """Named `web:HOST`. Its secret is an API key, which goes in a header or in the query."""
+
+    servers = ("web",)
+    incidental = _Source.incidental | {"private", "key_header", "key_parameter"}
+    cumulative = True
+    kind: Literal["host"] = "host"
+    # It may have a private address, though its name looks like one on the internet.
+    private: bool = False
+    key_header: str = Field(default="", pattern=r"^[A-Za-z0-9_-]*$")
+    key_parameter: str = ""
+    ca_file: str | None = None
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.key_header or self.key_parameter)
+
+
+class Database(_Source):
+    servers = ("sql",)
+    kind: Literal["database"] = "database"
+    # An SQLite file, a CSV file, or a folder of CSV files.
+    path: str | None = Field(default=None, pattern="^/")
+    # PostgreSQL, without the password.
+    url: str | None = Field(default=None, pattern="^postgres(ql)?://")
+    ca_file: str | None = None
+
+    @model_validator(mode="after")
+    def _one_store(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("a database needs either path or url")
+        if re.search("[?&](ssl)?password=", self.url or "") or urlsplit(self.url or "").password:
+            raise ValueError("url must not hold the password; give that as the secret")
+        return self
+
+
+class Repo(_Source):
+    """A git checkout. Its secret is a token for GitHub."""
+
+    servers = ("git",)
+    incidental = _Source.incidental | {*CHECKS, "tools", "seconds", "max_files", "max_lines"}
+    cumulative = True
+    kind: Literal["repo"] = "repo"
+    path: str = Field(pattern="^/")
+    # Where branches come from and go to. It is set here, as the checkout's config is not trusted.
+    remote: str | None = Field(default=None, pattern=r"^[^-\s\x00][^\x00\n]*$")
+    # As `owner/name`.
+    github: str | None = Field(default=None, pattern=r"^[\w-]+/[\w.-]*[\w-]$")
+    api: SafeUrl = "https://api.github.com"
+    ca_file: str | None = None
+    # Lines for /bin/sh.
+    test: str = ""
+    lint: str = ""
+    build: str = ""
+    coverage: str = ""
+    # Folders that those may read, such as a virtual environment.
+    tools: tuple[Annotated[str, Field(pattern="^/")], ...] = ()
+    seconds: int = Field(default=600, ge=1, le=3600)
+    # The most that the mechanic lane may change.
+    max_files: int = Field(default=5, ge=1)
+    max_lines: int = Field(default=200, ge=1)
+
+
 Source = Annotated[
-    Folder | ToolFolder | NamedCommand | MailAccount | CalendarAccount | PluggedServer,
+    Folder
+    | ToolFolder
+    | NamedCommand
+    | MailAccount
+    | CalendarAccount
+    | PluggedServer
+    | Web
+    | Host
+    | Database
+    | Repo,
     Field(discriminator="kind"),
 ]

@@ -116,11 +116,35 @@ class FileRef(Record):
     sender: str | None = None
 
 
+class Fix(Record):
+    """What `equerry fix` was asked for."""
+
+    repo: str
+    issue: int | None = None
+    # For the name of its branch.
+    topic: str
+
+
+class Situation(Record):
+    """What a `situated` tool is told of the work that a call belongs to."""
+
+    # Differs for each conversation and each client, so that a server can keep their work apart.
+    space: str = ""
+    # Whose rules hold. None for the owner's own call.
+    lane: str | None = "mechanic"
+    fix: Fix | None = None
+    # The private sources that the caller has read, if it composed an argument that the tool sends.
+    exposed: tuple[str, ...] = ()
+    # The owner is editing a waiting change, so a read that asked must not simply be done now.
+    redrawn: bool = False
+
+
 class Context(Record):
     scope: Scope
     files: dict[str, FileRef] = {}
     # With `apply`: the output of the part that this one comes `after`.
     earlier: dict[str, Any] = {}
+    situation: Situation | None = Field(default=None, exclude_if=lambda given: given is None)
     # Only a server inside the daemon is told these.
     caller: Caller | None = Field(default=None, exclude=True)
     job: str | None = Field(default=None, exclude=True)
@@ -170,6 +194,15 @@ class Traits(Record):
     undated_cues: tuple[str, ...] = ()
     # Optional parameters that a small model is offered, besides those in the examples.
     teaches: tuple[str, ...] = ()
+    # Whether it is told the `Situation`. A kit server's traits are pinned, so these two appear only
+    # if they are set.
+    situated: bool = Field(default=False, exclude_if=lambda flag: not flag)
+    # Arguments whose values leave the machine. A read that has any may ask first.
+    sends: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+
+    @property
+    def may_ask(self) -> bool:
+        return self.access == "change" or bool(self.sends)
 
 
 class ToolSpec(Record):

@@ -112,7 +112,7 @@ def standing(daemon: Daemon, rule: Standing) -> dict[str, Any]:
 
 def status(daemon: Daemon) -> dict[str, Any]:
     """Answers even when the config file is broken, so that the daemon can still be stopped."""
-    everyone: dict[str, Any] = {**daemon.supervisor.processes, **daemon.plugged.adapters}
+    everyone: dict[str, Any] = {**daemon.supervisor.all_processes, **daemon.plugged.adapters}
     running = [(name, p.pid) for name, p in everyone.items() if p.pid]
     view: dict[str, Any] = {
         "running": True,

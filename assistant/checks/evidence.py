@@ -75,7 +75,7 @@ def gather(journal: Journal, job: Job) -> Evidence:
     calls, deeds = [], []
     for each in (*before, job):
         calls += _calls(journal, each.id, earlier=each is not job)
-        entries = journal.changes.of_job(each.id)
+        entries = [e for e in journal.changes.of_job(each.id) if not e.change.only_reads]
         deeds += [_deed(e, earlier=each is not job) for e in entries if e.status != "superseded"]
         # What an undo did may be told of as well.
         undoing = (back for entry in entries for back in journal.changes.undoing(entry.id))

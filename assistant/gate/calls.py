@@ -11,11 +11,12 @@ from assistant.gate.answers import OWNER, Answers
 from assistant.gate.origins import Tracer
 from assistant.gate.repeats import refuse_repeat
 from assistant.gate.scopes import Scopes
+from assistant.gate.situations import Situations
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from assistant.supervisor import READ_SECONDS, Response, Supervisor
-from capabilities import wire
+from capabilities import web, wire
 from capabilities.changes import OPEN, Change
 from capabilities.errors import EquerryError
 from capabilities.grants import INSIDE, Caller, require
@@ -24,6 +25,7 @@ from capabilities.text import count, some
 
 MAX_FILE_ARGUMENTS = 100
 _LEFT_OUT_NAMED = 20
+_PRINTED: tuple[str, ...] = ("output", "data")
 _LATER = "This is proposed, and not done yet. The run goes on without it."
 _DRY = "A real run would propose this. The run goes on without it."
 
@@ -66,7 +68,10 @@ class Result(Record):
         for receipt in entry.settled:
             result.update(receipt.output)
         words = "\n".join(filter(None, (entry.outcome(), result.get("output"))))
-        untrusted = tuple(name for name in ("output", "data") if name in result)
+        untrusted = tuple(name for name in _PRINTED if name in result)
+        if entry.change.parts[0].server == web.SERVER and result.pop("output", None) is not None:
+            # That was the tool's usual answer in words, and the rest is the same as data.
+            untrusted = tuple(name for name in entry.settled[0].output if name != "output")
         return cls(status="ok", result=result, change=entry.id, words=words, untrusted=untrusted)
 
 
@@ -78,7 +83,9 @@ class Gate:
         supervisor: Supervisor,
         tracer: Tracer,
         answers: Answers,
+        situations: Situations,
     ) -> None:
+        self._situations = situations
         self._tracer = tracer
         self._answers = answers
         self._journal = journal
@@ -100,8 +107,15 @@ class Gate:
 
     async def changes(self, tool: str) -> bool:
         """Whether there is such a tool, and it may propose a change."""
+        return any(traits.access == "change" for traits in await self._traits(tool))
+
+    async def asks(self, tool: str) -> bool:
+        """As `changes`, or it is a read that may need a yes."""
+        return any(traits.may_ask for traits in await self._traits(tool))
+
+    async def _traits(self, tool: str) -> list[wire.Traits]:
         specs = await self._supervisor.tools(tool.partition("_")[0])
-        return any(spec.name == tool and spec.traits.access == "change" for spec in specs)
+        return [spec.traits for spec in specs if spec.name == tool]
 
     async def call(
         self,
@@ -123,7 +137,7 @@ class Gate:
         try:
             self._answers.require_unpaused()
             spec = await self._find(caller, tool)
-            response = await self._relay(caller, spec, arguments, sources, job_id)
+            response = await self._relay(caller, spec, arguments, sources, job)
             value = response.checked()
             if change := response.reply.change:
                 summary = change.summary + f" ({note})" * bool(note)
@@ -187,7 +201,7 @@ class Gate:
         try:
             self._answers.require_unpaused()
             spec = await self._find(caller, tool)
-            response = await self._relay(caller, spec, arguments, sources, job.id)
+            response = await self._relay(caller, spec, arguments, sources, job)
             value = response.checked()
         except EquerryError:
             return
@@ -211,14 +225,15 @@ class Gate:
         self._answers.require_unpaused()
         sources: set[str] = set()
         spec = await self._find(entry.caller, entry.tool)
-        response = await self._relay(entry.caller, spec, arguments, sources, entry.job)
+        job = self._journal.jobs.get(entry.job) if entry.job else None
+        response = await self._relay(entry.caller, spec, arguments, sources, job, redrawn=True)
         response.checked()
         if not (change := response.reply.change):
             raise EquerryError(
                 "invalid_argument", "Edited so, it would change nothing. Reject it instead."
             )
         with self._journal.transaction():
-            self._label(self._journal.jobs.get(entry.job) if entry.job else None, sources, change)
+            self._label(job, sources, change)
         return change
 
     def record(
@@ -257,22 +272,31 @@ class Gate:
         spec: wire.ToolSpec,
         arguments: dict[str, Any],
         sources: set[str],
-        job: str | None,
+        job: Job | None,
+        *,
+        redrawn: bool = False,
     ) -> Response:
         """Pass the call on under the caller's scope, adding to `sources` all that it drew on."""
 
         async def ask(server: str, name: str, given: dict[str, Any]) -> Response:
             context = wire.Context(
-                scope=self._scopes.of(caller, server), files=files, caller=caller, job=job
+                scope=self._scopes.of(caller, server),
+                files=files,
+                situation=situation,
+                caller=caller,
+                job=job_id,
             )
             require(context.scope, server, "read")
             seconds = spec.traits.seconds or READ_SECONDS
-            on_output = partial(self._journal.events.output, job)
+            on_output = partial(self._journal.events.output, job_id)
             response = await self._supervisor.ask(server, name, given, context, seconds, on_output)
             sources.update(response.reply.sources)
             return response
 
         self._require_granted(caller, spec)
+        job_id, situation = job.id if job else None, None
+        if spec.traits.situated:
+            situation = self._situations.of(caller, job, spec.traits, arguments, redrawn=redrawn)
         files: dict[str, wire.FileRef] = {}
         holders = dict.fromkeys(spec.traits.file_arguments, "files")
         for name, holder in (holders | dict.fromkeys(spec.traits.mail_arguments, "mail")).items():

@@ -50,7 +50,7 @@ class Scopes:
             if caller.by_owner and memory.is_direct(part):
                 continue
             scope = self.of(caller, part.server)
-            require(scope, part.server, "change", part.sources)
+            require(scope, part.server, part.access, part.sources)
             source = self._config.current.sources.get(part.sources[0])
             if part.account not in (None, source and source.identity):
                 raise EquerryError(

@@ -13,6 +13,7 @@ from assistant.supervisor import Supervisor
 from capabilities import guarded, wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant, Scope, is_built_in
+from capabilities.servers import OPTIONAL
 from capabilities.text import inert_name, one_line
 from mcp_servers.kit import paths, words
 
@@ -37,8 +38,8 @@ class Naming:
         for limit in self.limits:
             if text.rstrip("/") == limit.source and not limit.is_path:
                 return limit
-        if all(is_built_in(limit.source) for limit in self.limits):
-            named = {limit.source.partition(":")[2]: limit for limit in self.limits}
+        if self.server in OPTIONAL or all(is_built_in(limit.source) for limit in self.limits):
+            named = {g.source.partition(":")[2] or g.source: g for g in self.limits}
             if text in named:
                 return named[text]
             raise EquerryError(

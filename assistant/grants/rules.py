@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from capabilities import memory
+from capabilities import calculator, memory
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant
 
@@ -33,6 +33,8 @@ def asked(widest: Sequence[Grant], *, write: bool, named: bool) -> list[Grant]:
     if write and fixed and (named or len(fixed) == len(widest)):
         if fixed[0].source == memory.CONVERSATIONS:
             raise EquerryError("denied", "Conversations can only be searched. Leave out --write.")
+        if fixed[0].server in ("sql", calculator.SERVER):
+            raise EquerryError("denied", f"{fixed[0].server} only reads. Leave out --write.")
         how = "with --write" if fixed[0].is_path else "without --read-only, if it is no .ics source"
         raise EquerryError(
             "denied",

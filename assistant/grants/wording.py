@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from datetime import tzinfo
 from typing import Any
 
-from capabilities import memory, schedules
+from capabilities import calculator, memory, schedules
 from capabilities.grants import Grant
 
 _BUILT_IN = {
     memory.FACTS: "saved facts and preferences",
     memory.CONVERSATIONS: "past conversations",
     schedules.SOURCE: "reminders",
+    calculator.SOURCE: "the calculator",
 }
 
 
@@ -34,10 +35,17 @@ def phrase(grant: Grant, zone: tzinfo) -> str:
     if grant.server == "shell":
         verbs = {"change": "run commands in", "read": "run the programs in"}
         verb = verbs[grant.access] if grant.is_path else "ask to run"
-    elif grant.server not in ("files", "mail", "calendar") and grant.source not in _BUILT_IN:
+    elif grant.server == "web" and grant.access == "change":
+        verb = "read and ask to send to"
+    elif grant.source == calculator.SOURCE:
+        verb = "use"
+    elif grant.server == grant.source and grant.server not in ("web", "mail", "calendar"):
         verb = "use every tool of" if grant.access == "change" else "use the reads of"
     until = f" until {grant.until.astimezone(zone):%Y-%m-%d %H:%M}" if grant.until else ""
-    return f"{verb} {'all of ' * whole}{_BUILT_IN.get(grant.source, grant.name)}{until}"
+    name = _BUILT_IN.get(grant.source, grant.name)
+    if grant.server == "web":
+        name = name.partition(":")[2] or "the web"
+    return f"{verb} {'all of ' * whole}{name}{until}"
 
 
 def phrases(grants: Iterable[Grant], zone: tzinfo) -> str:

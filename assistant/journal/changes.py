@@ -208,7 +208,8 @@ class Changes:
         return [self.get(id) for (id,) in rows]
 
     def receipt_of(self, job: str) -> str:
-        return "\n".join(e.outcome() for e in self.applied_in(job)) or NOTHING_CHANGED
+        made = (entry for entry in self.applied_in(job) if not entry.change.only_reads)
+        return "\n".join(entry.outcome() for entry in made) or NOTHING_CHANGED
 
     def waiting_since(self, time: datetime) -> list[str]:
         sql = "SELECT id FROM changes WHERE status = 'proposed' AND created <= ?"

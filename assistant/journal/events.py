@@ -206,6 +206,18 @@ class Events:
         clause = "type = 'tool_result' AND json_extract(body, '$.client') = :client"
         return self._where(clause, client=client, after=self.last - 5000, limit=-1)[-most:]
 
+    def drawn_by(self, client: str, since: datetime) -> set[str]:
+        """The sources that an outside client's results and changes have drawn on."""
+        sql = """SELECT source.value FROM events JOIN contents USING (seq),
+            json_each(body, '$.sources') AS source WHERE events.type = 'tool_result'
+            AND json_extract(body, '$.client') = :client AND seq > coalesce(
+                (SELECT seq FROM events WHERE time < :since ORDER BY seq DESC LIMIT 1), 0)
+            UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
+            json_each(part.value, '$.sources') AS source
+            WHERE created >= :since AND json_extract(caller, '$.holder') = :client"""
+        rows = self._db.execute(sql, {"client": client, "since": since.isoformat()})
+        return {source for (source,) in rows}
+
     def reported(self, change: str) -> bool:
         """Whether its caller has been given the outcome."""
         sql = "SELECT 1 FROM events WHERE change = ? AND type = 'tool_result'"

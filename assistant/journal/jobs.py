@@ -12,6 +12,7 @@ from assistant.journal.schema import new_id
 from capabilities.errors import Code, EquerryError
 from capabilities.jobs import DRY_RUN, ENDED, ROUTINE, JobStatus
 from capabilities.records import Record
+from capabilities.wire import Fix
 
 
 class Job(Record):
@@ -192,6 +193,16 @@ class Jobs:
             UNION SELECT source.value FROM changes, json_each(body, '$.parts') AS part,
             json_each(part.value, '$.sources') AS source WHERE job = :id"""
         return {source for (source,) in self._db.execute(sql, {"id": id, "after": after})}
+
+    def has_result(self, conversation: str, tool: str) -> bool:
+        sql = """SELECT 1 FROM jobs JOIN events ON job = id JOIN contents USING (seq)
+            WHERE conversation = ? AND type = 'tool_result' AND json_extract(body, '$.tool') = ?"""
+        return bool(self._db.execute(sql, [conversation, tool]).fetchone())
+
+    def fix_of(self, job: Job) -> Fix | None:
+        """A conversation that began as a fix stays one."""
+        found = self._events.of_types(job.conversation, "fix_started")
+        return Fix(**found[0].body) if found else None
 
     def labels(self, conversation: str) -> dict[str, bool]:
         sql = "SELECT source, local_only FROM labels WHERE conversation = ?"

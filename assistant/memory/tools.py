@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from assistant.inside import Asking, cues
+from assistant.inside import Asking
 from assistant.memory import effects, provenance
 from assistant.memory.effects import Step
 from assistant.memory.finding import Hits
@@ -12,7 +12,7 @@ from capabilities.errors import EquerryError
 from capabilities.origins.pointing import Pointer
 from capabilities.text import one_line, some
 from mcp_servers.kit import words
-from mcp_servers.kit.tools import Toolbox, about
+from mcp_servers.kit.tools import Toolbox, about, cues
 
 if TYPE_CHECKING:
     from assistant.memory.server import MemoryServer as Server

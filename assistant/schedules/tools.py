@@ -3,7 +3,7 @@ and it would spend money while nobody watches."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from assistant.inside import Asking, cues
+from assistant.inside import Asking
 from assistant.memory import provenance
 from assistant.schedules.schedule import Schedule
 from capabilities import schedules
@@ -12,7 +12,7 @@ from capabilities.errors import EquerryError
 from capabilities.records import Record
 from capabilities.text import one_line, some
 from mcp_servers.kit import words
-from mcp_servers.kit.tools import Answer, Toolbox, about
+from mcp_servers.kit.tools import Answer, Toolbox, about, cues
 
 if TYPE_CHECKING:
     from assistant.schedules.server import ScheduleServer as Server

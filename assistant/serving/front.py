@@ -130,7 +130,7 @@ class Front:
 
     async def _list(self, _: object) -> types.ListToolsResult:
         specs = (await self._tools()).values()
-        changes = any(spec.traits.access == "change" for spec in specs)
+        changes = any(spec.traits.may_ask for spec in specs)
         return types.ListToolsResult(
             tools=[*map(shapes.tool, specs), *[shapes.OUTCOME_TOOL] * changes]
         )
@@ -185,7 +185,7 @@ class Front:
             if arguments.keys() != {"change"}:
                 raise EquerryError("invalid_argument", f"Call it as {tool}(change).")
             entry, ours = calls.own(self._caller, str(arguments["change"])), False
-        elif not (self._covers(tool.partition("_")[0]) and await self._daemon.gate.changes(tool)):
+        elif not (self._covers(tool.partition("_")[0]) and await self._daemon.gate.asks(tool)):
             return await self._read(tool, arguments)
         elif params.request_state:
             entry, ours = calls.own(self._caller, params.request_state), True

@@ -53,7 +53,7 @@ OUTCOME_TOOL = types.Tool(
 def tool(spec: ToolSpec) -> types.Tool:
     reads, output = spec.traits.access == "read", {"type": "object", **(spec.output or {})}
     output["properties"] = output.get("properties", {}) | _UNTRUSTED
-    if not reads:
+    if spec.traits.may_ask:
         # A command gives an answer or an outcome, and not all clients take a choice of schemas.
         output["properties"] |= _OUTCOME
         output["required"] = [] if spec.output else ["status", "change"]

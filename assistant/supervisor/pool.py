@@ -13,8 +13,10 @@ from pydantic import TypeAdapter
 import mcp_servers
 from assistant.supervisor.forking import Template
 from assistant.supervisor.process import Died, Response, ServerProcess, child_environment
+from assistant.supervisor.resting import RestingProcess
 from capabilities import wire
 from capabilities.grants import Caller
+from capabilities.servers import OPTIONAL, SERVERS
 
 if TYPE_CHECKING:
     from assistant.inside import InsideServer
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SERVERS = ("files", "mail", "calendar", "shell")
 READ_SECONDS = 120
 
 _TOOL_LIST = TypeAdapter(list[wire.ToolSpec])
@@ -41,15 +42,27 @@ class Supervisor:
         self.processes = {
             name: ServerProcess(name, partial(setup, name), self._template) for name in SERVERS
         }
-        # Servers over the daemon's own state. A third-party server of the same name comes first.
+        # A third-party server comes before one of the same name in either of these.
+        self.optional = {
+            name: RestingProcess(name, partial(setup, name), self._template) for name in OPTIONAL
+        }
         self.inside: dict[str, InsideServer] = {}
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*SERVERS, *self.inside, *self.plugged.names]))
+        return list(dict.fromkeys([*SERVERS, *OPTIONAL, *self.inside, *self.plugged.names]))
 
     def server(self, name: str) -> "ServerProcess | Adapter | InsideServer":
-        return self.processes.get(name) or self._inside(name) or self.plugged[name]
+        return self._process(name) or self._inside(name) or self.plugged[name]
+
+    @property
+    def all_processes(self) -> dict[str, ServerProcess]:
+        return {**self.processes, **self.optional}
+
+    def _process(self, name: str) -> ServerProcess | None:
+        if name in self.optional and name not in self.plugged.names:
+            return self.optional[name]
+        return self.processes.get(name)
 
     def _inside(self, name: str) -> "InsideServer | None":
         return None if name in self.plugged.names else self.inside.get(name)
@@ -66,14 +79,14 @@ class Supervisor:
     async def tools(self, server: str, caller: Caller | None = None) -> list[wire.ToolSpec]:
         if inside := self._inside(server):
             return inside.specs(caller)
-        if server not in SERVERS:
+        if not (process := self._process(server)):
             return self.plugged.specs(server)
         if server not in self._tools:
             file = self._cache / f"{server}-{_fingerprint(server)}.json"
             with suppress(OSError, ValueError):
                 self._tools[server] = _TOOL_LIST.validate_json(file.read_bytes())
                 return self._tools[server]
-            self._tools[server] = await _twice(self.processes[server].tools)
+            self._tools[server] = await _twice(process.tools)
             with suppress(OSError):
                 self._cache.mkdir(exist_ok=True)
                 for old in self._cache.glob(f"{server}-*.json"):
@@ -98,11 +111,11 @@ class Supervisor:
     async def stop(self) -> None:
         await asyncio.gather(
             self.plugged.stop(),
-            *(process.stop() for process in self.processes.values()),
+            *(process.stop() for process in self.all_processes.values()),
             *(server.stop() for server in self.inside.values()),
         )
         # One may have been needed again meanwhile.
-        if not any(process.is_kept for process in self.processes.values()):
+        if not any(process.is_kept for process in self.all_processes.values()):
             await self._template.stop()
 
 

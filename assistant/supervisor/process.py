@@ -30,8 +30,10 @@ _STEADY_SECONDS = 10
 _INHERITED = ("PATH", "HOME", "LANG", "LC_", "TMPDIR", "SSL_CERT_", "PYTHONPATH")
 _PROXIES = ("https_proxy", "no_proxy")
 _HUB = ("HF_HUB_", "HF_HOME", "HF_ENDPOINT", "XDG_CACHE_HOME")
-# The hub is where the search model comes from. The shell's are for the owner's named commands.
-_NEEDED = {"files": _HUB, "mail": _HUB, "shell": ("USER", "LOGNAME", "SSH_AUTH_SOCK")}
+_OWNER = ("USER", "LOGNAME", "SSH_AUTH_SOCK")
+_KEYS = ("XDG_CONFIG_HOME", "DBUS_SESSION_BUS_ADDRESS")
+# The hub is where the search model comes from. The rest is for named commands, and for a push.
+_NEEDED = {"files": _HUB, "mail": _HUB, "shell": _OWNER, "git": (*_OWNER, *_KEYS)}
 
 
 def child_environment(*more: str) -> dict[str, str]:
@@ -152,6 +154,10 @@ class ServerProcess:
                 (await self._send(client, wire.CONFIGURE, sent, nothing, START_SECONDS)).checked()
                 self._configured = setup
             return client
+
+    async def refresh(self) -> None:
+        """Have it drop what it keeps of sources that have gone."""
+        await self.configure()
 
     async def request(
         self,

@@ -59,6 +59,26 @@ def host(link: str) -> str:
     return authority.rpartition("@")[2].lower()
 
 
+def is_quoted(value: str, typed: str) -> bool:
+    """Whether all of `value` is a link or a run of whole words from `typed`. Nothing that could
+    carry a message is overlooked, so not even a letter's case within a path."""
+    if not value:
+        return True
+    if "/" in value or "." in value:
+        written = (each.rstrip(".,;:!?)]}*_") for each in _ANY.findall(typed))
+        if _exactly(value) in map(_exactly, written):
+            return True
+    phrase = re.compile(rf"(?<![^\s(\"“'‘]){re.escape(value)}[.,;:!?)\"”'’]*(?!\S)", re.IGNORECASE)
+    found = phrase.search(" ".join(typed.split()))
+    usual = "/" not in value and (value.islower() or value.istitle())
+    return bool(found and (value in found[0] or usual))
+
+
+def _exactly(link: str) -> str:
+    first, _, rest = re.sub(r"(?i)^https?://", "", link).partition("/")
+    return f"{first.lower()}/{rest}"
+
+
 def _compared(link: str) -> str:
     first, slash, rest = re.sub(r"(?i)^(https?://)?(www\.)?", "", link).partition("/")
     return (first.lower() + slash + rest).rstrip("/")

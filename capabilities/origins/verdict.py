@@ -24,6 +24,9 @@ def traced(change: Change, arguments: Mapping[str, Any], background: Background)
     """Any earlier tracing is replaced, and the server's own warnings stay."""
     trace = _Trace(change, "\n".join(strings_in(arguments)), background)
     origins = (*trace.people.values(), *trace.links())
+    if change.only_reads:
+        # Following a link is the point. If that could leak something, its server has said so.
+        origins = tuple(each.model_copy(update={"warned": False}) for each in origins)
     doubted = defaultdict(list)
     for origin in (each for each in origins if each.warned):
         doubted[origin.words].append(origin.what)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from urllib.parse import urljoin
 
 from lxml import etree
 
@@ -24,10 +26,11 @@ def charset(html: bytes) -> str | None:
     return label[1].decode() if label and not re.match(rb"(?i)utf-?16|unicode$", label[1]) else None
 
 
-def html_text(html: str) -> str:
+def html_text(html: str, base: str = "") -> str:
+    """With `base`, the page's own address, its relative links are shown too."""
     if not re.search("(?i)</title", html):
         html = re.sub("(?i)<title", "<span", html)
-    parser = etree.HTMLParser(target=_Reader(), encoding="utf-8", huge_tree=True)
+    parser = etree.HTMLParser(target=_Reader(base), encoding="utf-8", huge_tree=True)
     parser.feed(html.encode("utf-8", "replace") or b" ")
     lines = (line.strip(" |") for line in re.sub(" +", " ", str(parser.close())).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(_quoted(lines))).strip()
@@ -45,7 +48,8 @@ def _quoted(lines: Iterable[str]) -> Iterator[str]:
 class _Reader:
     """A parser target. The parser closes what the author left open, so every start has an end."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: str) -> None:
+        self._base = base
         self._out: list[str] = []
         self._hidden_depth = 0
         self._preformatted = 0
@@ -64,8 +68,8 @@ class _Reader:
         if tag == "sup" and self._out[-2:-1] and self._out[-2][-1:].isdigit():
             self._raised = True
         self._preformatted += tag == "pre"
-        if tag == "a" and given.get("href", "").startswith(("http://", "https://")):
-            self._link = (re.sub("[\0- ]", "", given["href"]), len(self._out))
+        if tag == "a" and (link := self._whole(given.get("href", ""))):
+            self._link = (re.sub("[\0- ]", "", link), len(self._out))
 
     def end(self, tag: str) -> None:
         if self._hidden_depth:
@@ -90,6 +94,12 @@ class _Reader:
 
     def close(self) -> str:
         return "".join(self._out)
+
+    def _whole(self, link: str) -> str:
+        if self._base and link[:1] not in ("", "#"):
+            with suppress(ValueError):
+                link = urljoin(self._base, link.strip()).replace(" ", "%20")
+        return link if link.startswith(("http://", "https://")) else ""
 
     def _break(self, tag: str) -> None:
         if tag in _PARAGRAPHS:

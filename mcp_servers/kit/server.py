@@ -3,7 +3,7 @@
 import uuid
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 from zoneinfo import ZoneInfo
 
 from capabilities.changes import Part, Receipt
@@ -18,6 +18,9 @@ from mcp_servers.kit.tools import Call
 
 class Server(ABC):
     """Built by the first `configure`. Methods run in threads, so they may block."""
+
+    # Whether a call cites a source before any refusal can quote it. If not, a refusal cites all.
+    cites_always: ClassVar[bool] = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -99,13 +99,15 @@ class _Endpoint:
                 raise EquerryError("denied", "This call has no scope. Call through Equerry's gate.")
             given = wire.Context.model_validate(context)
             call.scope, call.files, call.earlier = given.scope, given.files, given.earlier
+            call.situation = given.situation or call.situation
             with room.explained(self._server.data if self._server else "Equerry's data"):
                 if name in self._tools:
                     return self._use(self._tools[name], call, arguments)
                 return _result("", self._operate(name, call, arguments), _citing(call))
         except EquerryError as error:
             # A refusal can quote any source in scope, as when it lists candidates.
-            reply = wire.Reply(sources=call.scope.read, error=error.to_json())
+            quoted = call.cited if self._server and self._server.cites_always else call.scope.read
+            reply = wire.Reply(sources=tuple(quoted), error=error.to_json())
             full = {room.FULL: True} if isinstance(error, room.DiskFull) else None
             return _result(error.message, full, reply)
         except Exception as error:
@@ -160,7 +162,7 @@ class _Endpoint:
     def _settle(self, name: str, call: Call, arguments: dict[str, Any]) -> Receipt:
         ticket = Path(arguments.pop("ticket")) if "ticket" in arguments else None
         server, part = self._configured(), Part.model_validate(arguments)
-        require(call.scope, self._name, "change", part.sources)
+        require(call.scope, self._name, part.access, part.sources)
         if name == wire.APPLY:
             return tickets.applying(ticket, part, partial(server.apply, call, part))
         return tickets.checking(ticket, partial(server.check, call, part))

@@ -12,7 +12,7 @@ from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record, explain
-from capabilities.wire import Example, FileRef, Traits
+from capabilities.wire import Example, FileRef, Situation, Traits
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -28,6 +28,10 @@ def about(description: str, *, copies: str | None = None, **limits: Any) -> Any:
     """
     extra: dict[str, Any] | None = {"x-copies": copies} if copies else None
     return Field(description=description, json_schema_extra=extra, **limits)
+
+
+def cues(text: str) -> tuple[str, ...]:
+    return tuple(" ".join(cue.split()) for cue in text.split(","))
 
 
 class Answer(Record):
@@ -48,6 +52,7 @@ class Call:
     scope: Scope
     files: Mapping[str, FileRef] = field(default_factory=dict)
     earlier: Mapping[str, Any] = field(default_factory=dict)
+    situation: Situation = field(default_factory=Situation)
     cited: set[str] = field(default_factory=set)
     # Passes output on to the trace while the call lasts.
     emit: Callable[[str], None] = lambda text: None

@@ -6,7 +6,8 @@ This process then stands in for the nursery's child. Each dies at once when the 
 import os
 import sys
 
-MODULES = ("assistant", *(f"mcp_servers.{name}" for name in ("files", "mail", "calendar", "shell")))
+SERVERS = ("files", "mail", "calendar", "shell", "web", "sql", "git")
+MODULES = ("assistant", *(f"mcp_servers.{name}" for name in SERVERS))
 
 # Only a command that is on pipes and is left to end, as signals and terminals are not passed on.
 MODULES += ("tui",) * bool(os.environ.pop("EQUERRY_TESTS_PIPED", None))

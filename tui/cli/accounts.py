@@ -10,7 +10,7 @@ from capabilities.errors import EquerryError
 from launchd.ondemand import connect
 from tui import adding
 from tui.cli import output
-from tui.cli.sources import add, added, local_only_option
+from tui.cli.sources import add, added, ca_file_option, local_only_option
 
 _password = click.option("--password-stdin", is_flag=True, help="Read the password from stdin.")
 _client_secret = click.option(
@@ -27,11 +27,7 @@ _SIGNING_IN = (
     click.option("--oauth-auth-url", metavar="URL", help="For a provider with no preset."),
     click.option("--oauth-token-url", metavar="URL", help="For a provider with no preset."),
     click.option("--oauth-scope", help="For a provider with no preset."),
-    click.option(
-        "--ca-file",
-        type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-        help="Trust this certificate authority too.",
-    ),
+    ca_file_option,
 )
 
 

@@ -12,6 +12,7 @@ from click.shell_completion import CompletionItem, get_completion_class
 
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED
+from capabilities.servers import OWN_SERVERS
 from capabilities.text import one_line
 from tui.cli import output
 
@@ -40,7 +41,7 @@ _PLUGGED = Listing("servers", "server")
 _CLIENTS = Listing("clients", "client")
 _MODELS = Listing("status", "name", only=lambda each: each["kind"] == "model")
 _MEMORIES = Listing("memory", "id", "text", limited=True)
-_SERVERS = ("all", "files", "mail", "calendar", "shell", "memory", "schedule", _PLUGGED)
+_SERVERS = ("all", *OWN_SERVERS, _PLUGGED)
 _ROUTINES = Listing("routines", "routine", "description")
 _ROUTINE_VERBS = ("show", "on", "off", "run", "dry-run", "edit", "remove")
 _PATH = ("",)

@@ -22,6 +22,11 @@ local_only_option = click.option(
     default=None,
     help="Never show it to a remote model. The mark stays until it is taken off.",
 )
+ca_file_option = click.option(
+    "--ca-file",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Trust this certificate authority too.",
+)
 
 
 @click.group()

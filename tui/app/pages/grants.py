@@ -8,13 +8,13 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from capabilities.grants import ASSISTANT
+from capabilities.servers import OWN_SERVERS
 from tui.app.form import Field, Form, Values
 from tui.app.lines import cell, text
 from tui.app.pages.listing import Entry, ListingPage, Record, entry, heading, remark, when
 from tui.app.previews.cards import labelled
 from tui.app.sheet import NOTHING, Row
 
-_SERVERS = ("files", "mail", "calendar", "shell", "memory", "schedule")
 _ASKS = "Each change still asks you, unless a standing approval covers it."
 
 
@@ -70,7 +70,7 @@ class GrantsPage(ListingPage):
 
     async def _give(self, near: Record) -> None:
         added = [each["name"] for each in await self.link.get("servers")]
-        servers = {name: name for name in (*_SERVERS, *added, "all")}
+        servers = {name: name for name in (*OWN_SERVERS, *added, "all")}
         who = near["client"] if "may" in near else ""
         wanted = next((name for name in near.get("wants", ()) if name in servers), "")
         fields = [

@@ -1,0 +1,1 @@
+"""The web server: pages, search, Wikipedia, the weather, and any HTTP request."""
