@@ -16,7 +16,10 @@ GROUPS: Groups = {
     "Get started": {
         "setup": ("setup", "Be led through a model, a folder, mail and a calendar"),
         "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
-        "add": ("sources accounts shell servers web", "Add a folder, account, model and more"),
+        "add": (
+            "sources accounts shell servers web databases",
+            "Add a folder, account, model and more",
+        ),
         "completion": ("completing", "Print the script for tab completion in your shell"),
         "doctor": ("daemon", "Try every source and model, and say what is wrong"),
     },

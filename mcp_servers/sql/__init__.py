@@ -1,0 +1,1 @@
+"""The SQL server: it reads SQLite, PostgreSQL and CSV files, and can change none."""
