@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from capabilities.records import Record
 from capabilities.text import encodable
@@ -48,3 +48,5 @@ class Facts(Record):
     wordless: bool = False
     # True for a third-party tool, of which nothing is known but its arguments.
     opaque: bool = False
+    # A hash of what it sends that earlier calls made, and that its arguments so do not show.
+    earlier_work: str = Field(default="", exclude_if=lambda hash: not hash)

@@ -231,7 +231,7 @@ class Repo(_Source):
     kind: Literal["repo"] = "repo"
     path: str = Field(pattern="^/")
     # Where branches come from and go to. It is set here, as the checkout's config is not trusted.
-    remote: str | None = Field(default=None, pattern=r"^[^-\s\x00][^\x00\n]*$")
+    remote: str | None = None
     # As `owner/name`.
     github: str | None = Field(default=None, pattern=r"^[\w-]+/[\w.-]*[\w-]$")
     api: SafeUrl = "https://api.github.com"
@@ -247,6 +247,13 @@ class Repo(_Source):
     # The most that the mechanic lane may change.
     max_files: int = Field(default=5, ge=1)
     max_lines: int = Field(default=200, ge=1)
+
+    @model_validator(mode="after")
+    def _plain_remote(self) -> Self:
+        forms = r"/.*|(https?|ssh)://(\w[\w.-]*@)?[\w\[][^@]*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//).+"
+        if self.remote and not (re.fullmatch(forms, self.remote) and self.remote.isprintable()):
+            raise ValueError("remote must be a path, or an HTTPS or SSH address with no password")
+        return self
 
 
 Source = Annotated[

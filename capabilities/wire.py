@@ -29,6 +29,8 @@ LISTEN = "equerry_listen"
 
 # A listed tool, which the loop also calls of its own accord.
 VOICE = "mail_voice"
+# Among what a tool sends: something that the caller composed in earlier calls, such as a commit.
+EARLIER_WORK = "*"
 
 
 class ShellSettings(Record):
@@ -197,7 +199,7 @@ class Traits(Record):
     # Whether it is told the `Situation`. A kit server's traits are pinned, so these two appear only
     # if they are set.
     situated: bool = Field(default=False, exclude_if=lambda flag: not flag)
-    # Arguments whose values leave the machine. A read that has any may ask first.
+    # Arguments whose values leave the machine, or `EARLIER_WORK`. A read with any may ask first.
     sends: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
 
     @property

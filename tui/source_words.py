@@ -60,8 +60,13 @@ def facts(view: View) -> list[tuple[str, str]]:
             ("Address", given.get("address", "")),
             (
                 "Reads from",
-                next((given[k] for k in ("imap", "maildir", "url", "ics") if k in given), ""),
+                next(
+                    (given[k] for k in ("imap", "maildir", "url", "ics", "path") if k in given), ""
+                ),
             ),
+            ("Searches with", given.get("search", "")),
+            ("Pushes to", given.get("remote", "")),
+            ("Tests with", given.get("test", "")),
             ("Sends by", given.get("smtp", "")),
             ("Runs", command if isinstance(command, str) else shlex.join(command)),
             ("Access", _access(view)),

@@ -8,7 +8,7 @@ from typing import Any
 from assistant.checks.items import resolved
 from assistant.client import API_REVISION, Condition
 from assistant.daemon import Daemon
-from assistant.jobs import waiting
+from assistant.jobs import fixing, waiting
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
 from capabilities.changes import Change
@@ -43,6 +43,8 @@ def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
     for done in daemon.journal.events.of_types(job.id, "steps_done") if job.routine else ():
         # What it has to say is known before its review, and may be the reason for that.
         view["said"] = done.body["text"]
+    if fix := fixing.record(daemon.journal, job):
+        view["fix"] = fix
     if job.dry:
         found = daemon.journal.events.of_types(job.id, "would_propose")
         view["would_propose"] = [event.body for event in found]

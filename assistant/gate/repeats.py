@@ -19,7 +19,8 @@ def refuse_repeat(
     for entry in earlier:
         same = not labels.isdisjoint((entry.revision or {}).get("left_out", ()))
         if entry.status in ("rejected", "expired") or _taken_back(entry):
-            same |= (entry.tool, entry.arguments) == (tool, arguments)
+            reworked = bool(entry.reason) and _work(entry.change) != _work(change)
+            same |= (entry.tool, entry.arguments) == (tool, arguments) and not reworked
             same |= _gist(entry.change) == _gist(change)
             if not entry.reason:
                 same |= not labels.isdisjoint(_touched(entry.change))
@@ -37,6 +38,10 @@ def _touched(change: Change) -> set[str]:
         thing for part in change.parts for thing in (*part.facts.removes, *part.facts.overwrites)
     )
     return {*(item.label for item in items_of(change)), *(f"lose {thing.key}" for thing in lost)}
+
+
+def _work(change: Change) -> set[str]:
+    return {part.facts.earlier_work for part in change.parts}
 
 
 def _taken_back(entry: Entry) -> bool:

@@ -14,7 +14,7 @@ from capabilities.grants import Caller
 from capabilities.jobs import PIPED
 from capabilities.origins import spotting
 from capabilities.sources import Host
-from capabilities.wire import Situation, Traits
+from capabilities.wire import EARLIER_WORK, Situation, Traits
 
 # A client's conversation cannot be seen, so what it has read counts for this long.
 CLIENT_MEMORY = timedelta(days=1)
@@ -37,7 +37,7 @@ class Situations:
     ) -> Situation:
         sent = [arguments.get(name) for name in traits.sends]
         private = tuple(sorted(self._private(caller, job))) if traits.sends else ()
-        if private:
+        if private and EARLIER_WORK not in traits.sends:
             typed = self._tracer.background(caller, job).typed if job else ""
             said = (v if isinstance(v, str | list) else str(v) for v in sent if v is not None)
             values = origins.strings_in([*said])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from assistant.checks import Checks
 from assistant.config import ConfigFile
 from assistant.gate.calls import Gate
-from assistant.jobs import repeats, steering, tools, transcript, voice, waiting
+from assistant.jobs import fixing, repeats, steering, tools, transcript, voice, waiting
 from assistant.jobs.budget import Stuck
 from assistant.jobs.calling import Calling
 from assistant.jobs.thinking import Thinker
@@ -59,12 +59,15 @@ class Loop:
             return Thread(job, job.goal, "", remote=False)
         config = self.config.current
         name = config.model_for(job.lane, job.model)
-        return Thread(job, steering.goal_of(self.journal, job), name, config.models[name].is_remote)
+        goal, remote = steering.goal_of(self.journal, job), config.models[name].is_remote
+        only = fixing.TOOLS if self.journal.jobs.fix_of(job) else None
+        return Thread(job, goal, name, remote, tools=only)
 
     async def _step(self, thread: Thread) -> None:
         if (answer := await self._advance(thread)) is not None:
             if thread.job.routine and await self.routines.holds_review(thread.job):
                 return
+            await fixing.require_review(self.journal, self.gate, thread, answer)
             answer += tools.postscript(self.journal, thread.job, answer)
             checked = await self.checks.of(thread, answer)
             with self.journal.transaction():
@@ -103,4 +106,5 @@ class Loop:
 
     def _exchange(self, thread: Thread) -> Exchange:
         exchange, _ = transcript.latest(self.journal, thread, self.config.current.zone)
-        return planning.instructed(thread, repeats.hinted(exchange))
+        exchange = fixing.instructed(self.journal, thread, repeats.hinted(exchange))
+        return planning.instructed(thread, exchange)

@@ -16,8 +16,9 @@ class Thread:
     model: str
     # Whether what it reads may go to a remote model: its own, or its job's.
     remote: bool
-    # For a sub-job, the call that started it, and the only tools that it has, if any were named.
+    # For a sub-job, the call that started it.
     id: str | None = None
+    # The only tools that a sub-job or a fix has.
     tools: frozenset[str] | None = None
 
     @property

@@ -24,7 +24,8 @@ def without_secrets(change: Change, clean: Clean) -> Change:
             "This change would put a password or key from Equerry's vault in the journal. Leave "
             "that out, or make the change yourself.",
         )
-    warns = bool(change.recipients) and _PASSES_ON not in new.warnings
+    leaves = bool(change.recipients) or any(part.server == "git" for part in change.parts)
+    warns = leaves and _PASSES_ON not in new.warnings
     return new.model_copy(update={"warnings": new.warnings + (_PASSES_ON,) * warns})
 
 

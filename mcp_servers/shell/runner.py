@@ -25,8 +25,6 @@ from mcp_servers.shell.rehearsal import Rehearsal
 from mcp_servers.shell.stage import Stage
 from mcp_servers.shell.survey import Survey
 
-_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-
 
 @dataclass(frozen=True)
 class Rehearsed:
@@ -135,14 +133,7 @@ class Runner:
 
     def _environment(self, readable: Sequence[str], scratch: str) -> dict[str, str]:
         tools = [root for root in readable if isinstance(self.setup.sources.get(root), ToolFolder)]
-        programs = [f"{root}/bin" if os.path.isdir(f"{root}/bin") else root for root in tools]
-        return {
-            "PATH": ":".join([*programs, _PATH]),
-            "HOME": scratch,
-            "TMPDIR": scratch,
-            "LANG": "C.UTF-8",
-            "TZ": self.setup.zone,
-        }
+        return sandbox.environment(tools, scratch, self.setup.zone)
 
 
 def _unnamed(path: str, granted: Sequence[str]) -> Iterator[str]:

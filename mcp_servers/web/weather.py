@@ -56,11 +56,11 @@ _SHORT = {"uk": "gb", "usa": "us"}
 class Day(Record):
     date: date
     sky: str
-    low: float | None
-    high: float | None
-    precipitation_mm: float | None
-    precipitation_percent: float | None
-    wind_kmh: float | None
+    low: float | None = None
+    high: float | None = None
+    precipitation_mm: float | None = None
+    precipitation_percent: float | None = None
+    wind_kmh: float | None = None
 
 
 class Forecast(Answer):

@@ -65,6 +65,8 @@ OFFERS: dict[str, tuple[Listing | str, ...]] = {
     "undo change": (_CHANGES._replace(only=lambda change: change["can_undo"]), _JOBS),
     "settle change": (_CHANGES._replace(only=lambda change: change["status"] == "unknown"),),
     "ask model": (_MODELS,),
+    "fix repo": (_SOURCES._replace(only=lambda each: each["kind"] == "repo"),),
+    "fix model": (_MODELS,),
     "call tool": (Listing("tools", "name", "description"),),
     "login name": (_SOURCES._replace(only=lambda each: each["kind"] in ("mail", "calendar")),),
     "equerry remove name": (_SOURCES,),

@@ -24,6 +24,16 @@ EXAMPLES = {
         "add calendar family --address kim@icloud.com",
         "add calendar holidays --ics ~/holidays.ics",
     ),
+    "add web": (
+        "add web --host wikipedia.org --host '*.bbc.com'",
+        "add web --host api.example.org --key-stdin --key-header X-Api-Key",
+    ),
+    "add database": (
+        "add database bank ~/Documents/statements.csv",
+        "add database shop postgresql://reader@localhost/shop --password-stdin",
+    ),
+    "add repo": ('add repo ~/code/site --test "make test" --token-stdin',),
+    "fix": ("fix site 12", 'fix . "Dates in March are a day off" --lane genius'),
     "add model": (
         "add model local --provider ollama --model qwen3:8b",
         "add model large --provider anthropic --model claude-sonnet-5-6 --key-stdin",

@@ -7,7 +7,7 @@ import click
 
 from capabilities.errors import EquerryError
 from launchd.ondemand import connect
-from tui import findings, preview, trace
+from tui import findings, fixes, preview, trace
 from tui.cli import output, piping, review, watch
 from tui.cli.sources import LANES
 from tui.trace import Line
@@ -61,10 +61,7 @@ def ask(
     asked = {"goal": " ".join(goal), "lane": lane, "model": model, "persona": persona}
     asked |= {"piped": base64.b64encode(piped).decode()} if piped else {}
     job = client.post("jobs", **asked, follows=after, recipients=listed, background=detach)
-    if detach and not job["paused"]:
-        output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
-    else:
-        watch.follow(client, job)
+    watch.started(client, job, detach=detach)
 
 
 @click.command()
@@ -99,7 +96,7 @@ def show(id: str) -> None:
     found = findings.lines(job, most=None)
     mark = [findings.mark_line(job)] if job["rating"] else []
     said = watch.question(job, shown=False) or filter(None, [job["answer"] or job.get("said")])
-    output.answer(job, heading, *steps, *said, *found, *receipt, *mark)
+    output.answer(job, heading, *steps, *fixes.lines(job), *said, *found, *receipt, *mark)
 
 
 @click.command()

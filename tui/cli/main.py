@@ -17,7 +17,7 @@ GROUPS: Groups = {
         "setup": ("setup", "Be led through a model, a folder, mail and a calendar"),
         "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
         "add": (
-            "sources accounts shell servers web databases",
+            "sources accounts shell servers web databases repos",
             "Add a folder, account, model and more",
         ),
         "completion": ("completing", "Print the script for tab completion in your shell"),
@@ -25,6 +25,7 @@ GROUPS: Groups = {
     },
     "Ask": {
         "ask": ("jobs", "Give the assistant a job"),
+        "fix": ("repos", "Fix a bug in a repo, up to its pull request"),
         "jobs": ("jobs", "List jobs, newest first"),
         "show": ("jobs", "Show a job with its trace, or a change with its outcome"),
         "conversations": ("steering", "List or search past conversations"),

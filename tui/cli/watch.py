@@ -13,6 +13,13 @@ from tui.cli import output, review
 from tui.trace import Line
 
 
+def started(client: Client, job: dict[str, Any], *, detach: bool) -> None:
+    if detach and not job["paused"]:
+        output.answer(job, f"Started {job['job']}. See `equerry show {job['job']}`.")
+    else:
+        follow(client, job)
+
+
 def follow(client: Client, job: dict[str, Any]) -> None:
     """See a job that was just started, or let go on, to its end or to where it waits."""
     id, live = job["job"], output.interactive()

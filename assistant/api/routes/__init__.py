@@ -5,6 +5,7 @@ from assistant.api.routes import (  # noqa: F401
     changes,
     clients,
     conversations,
+    fixes,
     grants,
     health,
     jobs,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from assistant.jobs.budget import Exhausted, Stuck
 from assistant.jobs.thread import Thread
-from assistant.jobs.tools.table import Desk, Told, job_tool
+from assistant.jobs.tools.table import Desk, Told, job_tool, within
 from capabilities.errors import EquerryError
 from mcp_servers.kit.tools import Strings, about
 
@@ -26,7 +26,7 @@ async def job_delegate(
     model = config.model_for("mechanic") if small else parent.job.model
     # Its answer comes back to its parent's model, so it may read only what both may.
     remote = parent.remote or config.models[model].is_remote
-    only = None if tools is None else frozenset(tools)
+    only = parent.tools if tools is None else frozenset(t for t in tools if within(parent, t))
     try:
         answer = await desk.advance(Thread(parent.job, goal, model, remote, desk.call.id, only))
     except Exhausted:

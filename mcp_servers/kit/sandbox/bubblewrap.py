@@ -79,6 +79,7 @@ def _arguments(view: View) -> list[str]:
     line += ["--proc", "/proc", "--dev", "/dev"]
     for folder in (view.scratch, "/dev/shm"):
         line += ["--size", str(view.scratch_bytes), "--tmpfs", folder]
+    line += ["--bind", view.stand_in, view.cwd] if view.stand_in else []
     line += _overlays(view) if view.layers else _binds(view)
     # Both are in memory, where they would have no limit.
     line += [] if "/" in view.readable else ["--remount-ro", "/dev", "--remount-ro", "/"]

@@ -29,6 +29,8 @@ class View:
     network: bool = False
     # With these, the folders are seen through overlays, and nothing is written to them.
     layers: tuple[Layer, ...] = ()
+    # On Linux, a writable folder to show at `cwd`, in place of what is there.
+    stand_in: str | None = None
     # On Linux, a folder of files to show in /etc.
     settings: Path | None = None
     scratch_bytes: int = 1_000_000_000
