@@ -175,6 +175,13 @@ class Outcomes:
 def _gist(result: dict[str, Any]) -> str:
     if "exit_code" in result:
         return f"exit code {result['exit_code']}, nothing changed"
+    if isinstance(work := result.get("work"), dict) and isinstance(work.get("checks"), dict):
+        checks = (f", {name} {state}" for name, state in work["checks"].items())
+        return one_line(f"+{work.get('added')} -{work.get('removed')}{''.join(checks)}", 100)
+    if {"value", "exact"} <= result.keys():
+        return one_line(f"{result['value']} {result.get('unit', '')}", 60)
+    if "analysis" in result:
+        return one_line(str(result["analysis"]), 100).rstrip(".")
     if "owed" in result:
         return f"{len(result['owed'])} owed, {len(result['awaited'])} awaited"
     for key in (
@@ -189,6 +196,10 @@ def _gist(result: dict[str, Any]) -> str:
         "todos",
         "calendars",
         "commands",
+        "rows",
+        "tables",
+        "days",
+        "runs",
     ):
         if isinstance(result.get(key), list) and "body" not in result:
             return count(len(result[key]), "item" if key == "entries" else key[:-1])

@@ -9,7 +9,7 @@ from assistant.config import ConfigFile
 from assistant.gate.origins import Tracer
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
-from capabilities import calculator, origins, privacy, web
+from capabilities import calculator, origins, privacy
 from capabilities.grants import Caller
 from capabilities.jobs import PIPED
 from capabilities.origins import spotting
@@ -65,8 +65,10 @@ class Situations:
         source = self._config.current.sources.get(label)
         if isinstance(source, Host):
             return not (source.has_key or source.local_only)
+        if source:
+            return source.kind == "web"
         # These say how to work, and a job that has them would otherwise ask for every search.
         guidance = (str(self._config.path.parent.resolve() / x) for x in ("personas", "skills"))
-        return label in (web.SERVER, calculator.SOURCE) or any(
+        return label == calculator.SOURCE or any(
             privacy.inside(label, folder) for folder in guidance
         )

@@ -21,6 +21,8 @@ from mcp_servers.kit.tools import Call
 
 
 class GitServer(Server):
+    cites_always = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._locks: dict[str, threading.RLock] = defaultdict(threading.RLock)
@@ -41,7 +43,9 @@ class GitServer(Server):
         among = [each for each in granted if not fix or each == fix.repo]
         if not among:
             raise EquerryError("denied", "There is no grant on that repo. See `equerry grants`.")
-        call.cited.add(name := chosen("repo", name, among))
+        # A refusal lists them all.
+        call.cited = set(among)
+        call.cited = {name := chosen("repo", name, among)}
         return self._project(name)
 
     def work(self, call: Call, project: Project) -> Work | None:

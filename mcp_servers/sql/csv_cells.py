@@ -18,6 +18,8 @@ _NUMBERS = {
     for point, other in ((".", ","), (",", r"\."))
 }
 _DAY = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})|(\d{4})[/.](\d\d?)[/.](\d\d?)")
+_PLAIN = re.compile(r"-?[0-9.,]+|[A-Za-z]{4}.*", re.DOTALL)
+_NARROWED = str.maketrans("０１２３４５６７８９．，－", "0123456789.,-")
 _EXACT_DIGITS = 18
 
 
@@ -60,7 +62,9 @@ def typed(
 
 def _bare(cell: str) -> str:
     """Without its currency, and with any minus in front."""
-    bare = _CURRENCY.sub("", cell).replace("−", "-").strip()
+    if _PLAIN.fullmatch(cell):
+        return cell
+    bare = _CURRENCY.sub("", cell.translate(_NARROWED)).replace("−", "-").strip()
     bare = re.sub(r"^\((.+)\)$|^(.*\d)-$", lambda found: f"-{found[1] or found[2]}", bare)
     # A plus on a whole number more often starts a phone number.
     return re.sub(r"^\+(?=\d+[.,]\d+$)|(?<=^-) +", "", bare)

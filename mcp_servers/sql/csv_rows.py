@@ -17,6 +17,7 @@ _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 500_000
 _SUMMING = re.compile(r"(?i)(?:sub|grand )?totals?:?|sum:?|summe:?|gesamt(?:summe)?:?")
 _NUMBER = re.compile(r"[-+]?[\d.,]+|\d{4}-\d\d-\d\d.*")
+_UNIT = re.compile(r"[$€£¥%]|USD|EUR|GBP|CHF|[(\[]\D{1,12}[)\]]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 csv.field_size_limit(10_000_000)
@@ -40,6 +41,7 @@ def read(data: bytes) -> Sheet:
     if saved is None or data.startswith((b"PK\x03\x04", b"%PDF-")):
         raise Unreadable("is neither SQLite nor CSV. Save it as CSV.")
     text = unicodedata.normalize("NFC", saved.text.replace("\0", "")).lstrip("\ufeff")
+    text = re.sub(r"\A\s*```\w*\n|\n```\s*\Z", "\n", text.replace("\xa0", " "))
     told = re.match(r'"?sep=(.)"?\n', text)
     text = text[told.end() - 1 :] if told else text
     separator = told[1] if told else max(_SEPARATORS, key=lambda each: _fit(text, each))
@@ -70,7 +72,8 @@ def _sheet(
         comment = width > 1 and len(cells) == 1 and cells[0].startswith("#")
         rule = not re.search(r"[^-=+:_ ]", "".join(filled)) and len(filled[0]) > 2
         summing = width > 1 and place == len(records) and _SUMMING.fullmatch(filled[0])
-        if comment or rule or summing or cells == headings:
+        units = place == 1 and len(filled) < width and all(map(_UNIT.fullmatch, filled))
+        if comment or rule or summing or units or cells == headings:
             skipped.append(line)
         elif any(cells[width:]):
             long.append(line)
@@ -80,7 +83,9 @@ def _sheet(
     kept = [n for n, head in enumerate(headings) if head or any(row[n] for row in rows)] or [0]
     if len(kept) < width:
         rows = [[row[n] for n in kept] for row in rows]
-    remarks = [f"a title, comment or total is left out (line {some([*map(str, skipped)])})."]
+    remarks = [
+        f"a title, comment, total or row of units is left out (line {some([*map(str, skipped)])})."
+    ]
     remarks = remarks * bool(skipped) + [
         f"line {some([*map(str, long)])} is left out, as it has more cells than there are headings."
     ] * bool(long)

@@ -352,7 +352,7 @@ def test_a_grant_ends_on_time_and_upkeep_needs_none(scene):
         ("files", "", "empty"),
         ("mail", "post/Nowhere", "post/INBOX"),
         ("calendar", "post", "diary/Home"),
-        ("web", "x", "no server"),
+        ("fax", "x", "no server"),
     ],
 )
 def test_a_scope_that_cannot_be_granted_changes_nothing(scene, server, scope, said):

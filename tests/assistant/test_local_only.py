@@ -164,6 +164,7 @@ def cases(scene):
         "calendar_add_todo": [{"title": "t"}, {"title": "t", "calendar": "x"}],
         "calendar_complete_todo": each("id", todos),
         "calendar_delete": each("id", events),
+        "calculate": [{"expression": "1 + 1"}],
         "memory_search": [{"query": "lease"}],
         "memory_save": [{"text": "The lease"}],
         "memory_forget": [{"what": "lease"}],

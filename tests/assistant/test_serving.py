@@ -93,6 +93,7 @@ def test_every_tool_has_a_title_schemas_and_honest_hints(owner):
     grant(owner, "desk")
     grant(owner, "desk", "memory")
     grant(owner, "desk", "schedule")
+    owner.api.post("grants", client="desk", server="calculate")
     with outsider(owner, "desk") as desk:
         tools = desk.tools()
         assert "wrod: " in desk.refused("files_search", query="a", wrod=1)["message"]

@@ -68,7 +68,7 @@ def test_completion_starts_no_daemon(tmp_path, completed):
     owner = Owner(tmp_path)
     assert completed(owner, "hist") == ["history"]
     assert completed(owner, "add", "folder", "--wr") == ["--write"]
-    assert completed(owner, "grant", "cursor", "ca") == ["calendar"]
+    assert completed(owner, "grant", "cursor", "cale") == ["calendar"]
     assert completed(owner, "show", "") == []
     assert not owner.home.lock.exists()
 

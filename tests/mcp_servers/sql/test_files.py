@@ -134,6 +134,7 @@ def test_a_csv_file_however_it_was_saved(tmp_path, data):
             "",
         ),
         ("tea,1.5\ncake,2\n", [["column1", "column2"], ["tea", 1.5], ["cake", 2]], ""),
+        ("```csv\nwho,sum\n,$\nKim\xa0Lee,１.５\n```", [["who", "sum"], ["Kim Lee", 1.5]], "units"),
         ("sum\n1,5\n2,25\n", [["sum"], [1.5], [2.25]], ""),
         ("day\n01/02/2027\n", [["day"], ["01/02/2027"]], "day or the month"),
         ("sum\n$1\n€2\n", [["sum"], ["$1"], ["€2"]], "currencies"),

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, ROUTINE
 from capabilities.text import count
-from tui import findings, waiting_for
+from tui import findings, fixes, waiting_for
 from tui.app import charts, routine_dialogs
 from tui.app.lines import cell, text
 from tui.app.pages.listing import WINDOW, Entry, ListingPage, Record, entry, heading, remark, when
@@ -111,6 +111,7 @@ class JobsPage(ListingPage):
             *rows_of([Line(job["goal"], "strong"), Line("")]),
             *rows_of(waits if self._waits(job) else waiting_for.state_of(job)),
             *rows_of(findings.lines(job, None)),
+            *rows_of(fixes.lines(job)),
             *_facts(job),
             *heading("Steps").rows,
         ]

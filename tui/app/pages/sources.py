@@ -154,6 +154,8 @@ class SourcesPage(ListingPage):
     async def _remove(self, view: View) -> None:
         stays = {"folder": " Your files stay.", "mail": " Your mail stays where it is."}
         stays["calendar"] = " Your events stay where they are."
+        stays["repo"] = " So will work on it that is not pushed. Your checkout stays."
+        stays["web"] = " So will every host that you have granted."
         goes = "Its key" if view["kind"] == "model" else "Its index, its grants and any password"
         said = f"{goes} will be deleted.{stays.get(view['kind'], '')}"
         question = questions.confirm("Remove this?", source_words.name(view), [said], "remove it")
