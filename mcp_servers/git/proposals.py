@@ -1,5 +1,6 @@
 """Draws a push, a pull request or a comment for the owner's review."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -64,7 +65,7 @@ def review(
 ) -> Change:
     """The words, the results and the diff, as one change."""
     adds = parts[0].action == "push" and parts[0].version
-    diff = work.diff(project, since=adds or "")
+    diff = re.sub(r"(?m)^index .*\n", "", work.diff(project, since=adds or ""))
     if len(diff) > MAX_DIFF_CHARACTERS:
         raise EquerryError(
             "too_large", "The diff is over 2 MB, too much to review. Split the work."
@@ -85,8 +86,11 @@ def review(
     message = project.in_clone("log", "-1", "--format=%B", work.commit).checked()
     lines += ["", "Pull request:", _set_in(text)] * bool(text)
     lines += ["", f"Commit {work.commit[:10]}:", _set_in(message)]
-    back = "closes the pull request and " * bool(text) + "deletes the branch"
-    lines += ["", "Since the last push:" if adds else f"Undo {back}, but others may have seen it."]
+    back = "close it and " * bool(text) + "delete the branch"
+    lines += [
+        "",
+        "Since the last push:" if adds else f"Others may see it at once. Undo can only {back}.",
+    ]
     return Change(
         summary=heading,
         preview="\n".join([*lines, "", diff]),

@@ -48,16 +48,21 @@ def typed(
     columns, remarks = {}, []
     for head, each in cells.items():
         point = usual if usual in fitting[head] else next(iter(fitting[head]), "")
-        mixed = len({sign for cell in filled[head] for sign in _CURRENCY.findall(cell)}) > 1
+        mixed = point and len(set(_CURRENCY.findall(" ".join(filled[head])))) > 1
         if point and not mixed and (numbers := _numbers(filled[head], point)):
             real = any(isinstance(number, float) for number in numbers.values())
             columns[head] = Column("REAL" if real else "INTEGER", [*map(numbers.get, each)])
         elif days := _days(filled[head]):
             columns[head] = Column("TEXT", [*map(days.get, each)])
         else:
-            columns[head] = Column("TEXT", [re.sub(r'^="(.*)"$', r"\1", c) or None for c in each])
+            columns[head] = Column("TEXT", [*map(_text, each)])
             remarks += _doubts(head, filled[head], usual)
     return columns, remarks
+
+
+def _text(cell: str) -> str | None:
+    # A spreadsheet is told to keep leading zeros with ="007".
+    return (cell[2:-1] if cell[:2] == '="' and cell[-1] == '"' else cell) or None
 
 
 def _bare(cell: str) -> str:

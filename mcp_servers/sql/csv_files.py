@@ -12,7 +12,7 @@ from capabilities.errors import EquerryError
 from capabilities.text import inert_name, size
 from mcp_servers.sql import csv_cells, csv_rows, sqlite
 
-MAX_BYTES = 100_000_000
+MAX_BYTES = 50_000_000
 MAX_FILES = 500
 SUFFIXES = (".csv", ".tsv", ".tab")
 

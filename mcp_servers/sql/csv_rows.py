@@ -70,7 +70,7 @@ def _sheet(
     for place, (line, cells) in enumerate(records, 1):
         filled = list(filter(None, cells))
         comment = width > 1 and len(cells) == 1 and cells[0].startswith("#")
-        rule = not re.search(r"[^-=+:_ ]", "".join(filled)) and len(filled[0]) > 2
+        rule = len(filled[0]) > 2 and not "".join(filled).strip("-=+:_ ")
         summing = width > 1 and place == len(records) and _SUMMING.fullmatch(filled[0])
         units = place == 1 and len(filled) < width and all(map(_UNIT.fullmatch, filled))
         if comment or rule or summing or units or cells == headings:
@@ -98,7 +98,7 @@ def _records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, 
         io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
     )
     for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := [*map(str.strip, cells)]):
             yield reader.line_num, cells
 
 

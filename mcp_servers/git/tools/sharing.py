@@ -113,7 +113,7 @@ def git_comment(
     said = {"number": number, "body": body, "since": since, "known": known}
     return Change(
         summary=f"Comment on #{number} of {github.name}",
-        preview=f"On “{title}”. Undo deletes it, but others may have seen it.\n\n{body}",
+        preview=f"On “{title}”. Others may see it at once. Undo can only delete it.\n\n{body}",
         parts=(proposals.part(project, "comment", f"comment on #{number}", None, **said),),
         warnings=tuple(proposals.exposure(project, call.situation)),
     )
