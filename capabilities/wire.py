@@ -194,6 +194,8 @@ class Traits(Record):
     cues: tuple[str, ...] = ()
     # More cues, which count only in a request that names no date.
     undated_cues: tuple[str, ...] = ()
+    # Or if it has a match for this regular expression.
+    cue_pattern: str = Field(default="", exclude_if=lambda pattern: not pattern)
     # Optional parameters that a small model is offered, besides those in the examples.
     teaches: tuple[str, ...] = ()
     # Whether it is told the `Situation`. A kit server's traits are pinned, so these two appear only

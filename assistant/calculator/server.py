@@ -40,7 +40,9 @@ class Calculator(InsideServer):
         "calculat, compute, convert, arithmetic, percent, multipl, divide, times , plus , minus , "
         "square root, sum of, add up, average, days until, days between, days since, weeks until"
     ),
+    cue_pattern=r"\d ?% (?:of|off|on|tip)\b|[\d)] ?[*×÷^] ?[\d($€£]|[\d)] [+/x] [\d($€£]",
     examples={
+        "What is 12.5 * 48?": {"expression": "12.5 * 48"},
         "Calculate 15% of 240": {"expression": "15% of 240"},
         "Convert 3 miles to km": {"expression": "3 miles to km"},
     },

@@ -159,6 +159,8 @@ def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
     undated = not dates.phrases(goal)
 
     def cued(traits: Traits) -> bool:
+        if traits.cue_pattern and re.search(traits.cue_pattern, goal):
+            return True
         return any(f" {cue}" in said for cue in traits.cues + traits.undated_cues * undated)
 
     return [tool for tool in tools if not tool.traits.cues or cued(tool.traits)]

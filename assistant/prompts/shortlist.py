@@ -12,6 +12,7 @@ from assistant.config import LaneName
 from assistant.models.protocol import Exchange, called_for, estimate, tool_tokens
 from assistant.prompts import matching, paging, skills
 from assistant.prompts.contract import CONTRACT
+from capabilities import calculator
 from capabilities.text import some
 from capabilities.wire import ToolSpec
 
@@ -53,7 +54,7 @@ class Offer:
     def _is_everyday(self, tool: ToolSpec) -> bool:
         if tool.server == "job":
             return not self.small or tool.name in _OWN
-        return not tool.traits.cues
+        return not tool.traits.cues or (tool.name == calculator.SERVER and not self.small)
 
 
 def _pointing(finder: ToolSpec, rarer: Sequence[ToolSpec]) -> ToolSpec:

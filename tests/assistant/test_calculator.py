@@ -109,7 +109,17 @@ def test_a_job_has_it_and_a_client_only_by_name(resident, model):
     resident.add_model(model)
     model.play(call("calculate", expression="6 * 7"), lambda asked: last_result(asked)["value"])
     assert resident.ask("Calculate six times seven")["answer"] == "42"
-    assert "calculate" in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    resident.add_model(model, "large", "--context", 64_000)
+    for name, goal, offered in (
+        ("scripted", "What is 6*7?", True),
+        ("scripted", "And 17% of that?", True),
+        ("scripted", "Is 3/4 free at 9:00+01:00?", False),
+        ("large", "Hello", True),
+    ):
+        model.play("Fine.")
+        resident.ask(goal, model=name)
+        tools = [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+        assert ("calculate" in tools) == offered, goal
     assert "may use the calculator" in resident.run("grant", "editor", "calculate").stdout
 
 
