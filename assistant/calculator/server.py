@@ -44,6 +44,7 @@ class Calculator(InsideServer):
     examples={
         "What is 12.5 * 48?": {"expression": "12.5 * 48"},
         "Calculate 15% of 240": {"expression": "15% of 240"},
+        "How many weeks until 1 June?": {"expression": "weeks until 1 June"},
         "Convert 3 miles to km": {"expression": "3 miles to km"},
     },
 )
