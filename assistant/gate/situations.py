@@ -9,7 +9,7 @@ from assistant.config import ConfigFile
 from assistant.gate.origins import Tracer
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
-from capabilities import calculator, origins, privacy
+from capabilities import calculator, privacy
 from capabilities.grants import Caller
 from capabilities.jobs import PIPED
 from capabilities.origins import spotting
@@ -35,13 +35,13 @@ class Situations:
         *,
         redrawn: bool,
     ) -> Situation:
-        sent = [arguments.get(name) for name in traits.sends]
         private = tuple(sorted(self._private(caller, job))) if traits.sends else ()
         if private and EARLIER_WORK not in traits.sends:
             typed = self._tracer.background(caller, job).typed if job else ""
-            said = (v if isinstance(v, str | list) else str(v) for v in sent if v is not None)
-            values = origins.strings_in([*said])
-            private *= not all(spotting.is_quoted(value, typed) for value in values)
+            # A list or an object counts whole, as its numbers and keys are sent too.
+            given = (arguments.get(name) for name in traits.sends)
+            sent = (str(value) for value in given if value not in (None, []))
+            private *= not all(spotting.is_quoted(value, typed) for value in sent)
         space = f"job {job.conversation}" if job else f"{caller.holder} {caller.by_owner}"
         return Situation(
             space=hashlib.sha256(space.encode()).hexdigest()[:16],

@@ -102,8 +102,9 @@ def test_a_standing_approval_does_not_cover_it(surfer, model, site):
     surfer.approve(first)
     assert surfer.read("web_request", **post, body="more")["status"] == "done"
     site.requests.clear()
-    model.play(READ, call("web_request", **post, body=PIN))
-    stopped(surfer, surfer.ask(f"Post to {site.url}/a"))
+    for body in (PIN, list(PIN.encode()), [{PIN: 1}]):
+        model.play(READ, call("web_request", **post, body=body))
+        stopped(surfer, surfer.ask(f"Post to {site.url}/a"))
     assert site.requests == []
     surfer.api.post("standing", surfer.api.get("standing")[0]["standing"], "revoke")
 
