@@ -21,7 +21,14 @@ from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record
 from capabilities.servers import OPTIONAL
-from capabilities.sources import BY_PATH, CalendarAccount, Folder, PluggedServer, Source
+from capabilities.sources import (
+    BY_PATH,
+    CalendarAccount,
+    Folder,
+    PluggedServer,
+    Source,
+    require_sendable,
+)
 from mcp_servers.kit import paths
 from vault import Vault
 
@@ -168,8 +175,7 @@ class Sources:
     ) -> str:
         self._check_name(name, "model")
         model = _keeping("remote", self._config.current.models.get(name), model)
-        if not (key.isascii() and key.isprintable()):
-            raise EquerryError("invalid_argument", "The key has odd characters. Copy it again.")
+        require_sendable(key, "key")
         found = await self.probe_model(model, key or None)
         self._vault.put(name, key)
         self._store("models", name, model)

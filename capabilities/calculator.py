@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from capabilities.sources import Source
+from capabilities.sources import Source, is_displaced
 
 # Also the name of its one tool.
 SERVER = "calculate"
@@ -11,4 +11,4 @@ SOURCE = "calculate:sums"
 
 def own_sources(sources: Mapping[str, Source]) -> tuple[str, ...]:
     """None while a third-party server has the name."""
-    return () if SERVER in sources and sources[SERVER].kind == "server" else (SOURCE,)
+    return () if is_displaced(SERVER, sources) else (SOURCE,)

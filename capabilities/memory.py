@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from capabilities.changes import Part
-from capabilities.sources import Source
+from capabilities.sources import Source, is_displaced
 
 SERVER = "memory"
 # No source that the owner adds can have a colon in its name, unless that is a path.
@@ -19,8 +19,7 @@ DISPLACED = (
 
 def own_sources(sources: Mapping[str, Source]) -> tuple[str, ...]:
     """None while a third-party server has the name, as a popular one does."""
-    taken = SERVER in sources and sources[SERVER].kind == "server"
-    return () if taken else (FACTS, CONVERSATIONS)
+    return () if is_displaced(SERVER, sources) else (FACTS, CONVERSATIONS)
 
 
 def is_source(label: str) -> bool:

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
 from capabilities.records import Record
 
@@ -23,10 +25,14 @@ def _http(url: str) -> str:
     return url
 
 
-def _encrypted(url: str) -> str:
+def _is_safe(url: str) -> bool:
     parts = urlsplit(url)
     local = parts.scheme == "http" and is_loopback(parts.hostname)
-    if not parts.hostname or not (parts.scheme == "https" or local):
+    return bool(parts.hostname) and (parts.scheme == "https" or local)
+
+
+def _encrypted(url: str) -> str:
+    if not _is_safe(url):
         raise ValueError("must start with https://")
     return url
 
@@ -157,9 +163,7 @@ class PluggedServer(_Source):
     def _one_way(self) -> Self:
         if bool(self.command) == bool(self.url) or (self.kit and self.url):
             raise ValueError("a server needs either a command or a url, and on the kit a command")
-        parts = urlsplit(self.url or "https://none")
-        local = parts.scheme == "http" and is_loopback(parts.hostname)
-        if not parts.hostname or not (parts.scheme == "https" or local):
+        if self.url and not _is_safe(self.url):
             raise ValueError("url must start with https://, or be on this machine")
         return self
 
@@ -269,3 +273,14 @@ Source = Annotated[
     | Repo,
     Field(discriminator="kind"),
 ]
+
+
+def is_displaced(server: str, sources: Mapping[str, Source]) -> bool:
+    """Whether a third-party server has the name of one of Equerry's own."""
+    return server in sources and sources[server].kind == "server"
+
+
+def require_sendable(secret: str, what: str) -> None:
+    """For one that goes into a header."""
+    if not (secret.isascii() and secret.isprintable()):
+        raise EquerryError("invalid_argument", f"The {what} has odd characters. Copy it again.")

@@ -9,7 +9,7 @@ from assistant.config import ConfigFile
 from assistant.gate.origins import Tracer
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
-from capabilities import calculator, privacy
+from capabilities import privacy
 from capabilities.grants import Caller
 from capabilities.jobs import PIPED
 from capabilities.origins import spotting
@@ -69,6 +69,4 @@ class Situations:
             return source.kind == "web"
         # These say how to work, and a job that has them would otherwise ask for every search.
         guidance = (str(self._config.path.parent.resolve() / x) for x in ("personas", "skills"))
-        return label == calculator.SOURCE or any(
-            privacy.inside(label, folder) for folder in guidance
-        )
+        return any(privacy.inside(label, folder) for folder in guidance)

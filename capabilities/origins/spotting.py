@@ -49,8 +49,11 @@ def in_header(field: str) -> str:
 
 def links(text: str, *, bare: bool = True) -> dict[str, str]:
     """Each link as it is written, under the form in which links are compared."""
-    found = (each.rstrip(".,;:!?)]}*_") for each in (_ANY if bare else _WHOLE).findall(text))
-    return {_compared(link): link for link in found}
+    return {_compared(link): link for link in _written(text, bare=bare)}
+
+
+def _written(text: str, *, bare: bool = True) -> list[str]:
+    return [each.rstrip(".,;:!?)]}*_") for each in (_ANY if bare else _WHOLE).findall(text)]
 
 
 def host(link: str) -> str:
@@ -64,10 +67,8 @@ def is_quoted(value: str, typed: str) -> bool:
     carry a message is overlooked, so not even a letter's case within a path."""
     if not value:
         return True
-    if "/" in value or "." in value:
-        written = (each.rstrip(".,;:!?)]}*_") for each in _ANY.findall(typed))
-        if _exactly(value) in map(_exactly, written):
-            return True
+    if ("/" in value or "." in value) and _exactly(value) in map(_exactly, _written(typed)):
+        return True
     phrase = re.compile(rf"(?<![^\s(\"“'‘]){re.escape(value)}[.,;:!?)\"”'’]*(?!\S)", re.IGNORECASE)
     found = phrase.search(" ".join(typed.split()))
     usual = "/" not in value and (value.islower() or value.istitle())

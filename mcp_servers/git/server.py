@@ -8,7 +8,7 @@ from typing import Self
 from capabilities.changes import Part, Receipt
 from capabilities.errors import EquerryError
 from capabilities.grants import Access
-from capabilities.sources import CHECKS, Repo
+from capabilities.sources import CHECKS, Repo, require_sendable
 from capabilities.wire import Probe, Setup
 from mcp_servers.git import effects, remote, work
 from mcp_servers.git.github import GitHub
@@ -65,8 +65,7 @@ class GitServer(Server):
     def probe(self, probe: Probe) -> str:
         source = probe.source
         assert isinstance(source, Repo)
-        if not (probe.secret.isascii() and probe.secret.isprintable()):
-            raise EquerryError("invalid_argument", "The token has odd characters. Copy it again.")
+        require_sendable(probe.secret, "token")
         project = Project(probe.name, source, self.setup, probe.secret)
         for folder in (*project.places, *source.tools):
             self.refuse_if_own(folder)

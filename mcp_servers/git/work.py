@@ -39,8 +39,8 @@ class Work(Record):
     # What is not pushed yet is always one commit, so that a review shows all that would leave.
     commit: str
     pushed: str | None = None
-    analysis: str = ""
-    plan: tuple[str, ...] = ()
+    # The analysis and the plan themselves are in the journal.
+    planned: bool = False
     outcomes: dict[str, Outcome] = {}
     # A hash of the latest patch, by which a call that is repeated after a crash is known.
     patch: str = ""

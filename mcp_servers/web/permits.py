@@ -33,10 +33,7 @@ class Permit:
 def for_request(setup: Setup, scope: Scope, request: Request) -> Permit:
     """Raises if it may not even ask. No name is looked up, as that would send it out already."""
     if request.is_service:
-        require(scope, web.SERVER, "read", [web.SERVER])
-        settings = setup.sources[web.SERVER]
-        assert isinstance(settings, Web)
-        return for_service(settings, setup.secrets[web.SERVER], request)
+        return for_service(services(setup, scope), setup.secrets[web.SERVER], request)
     site, allowed = request.site, scope.sources(request.access)
     hosts = [
         (name, source)
@@ -62,6 +59,14 @@ def for_request(setup: Setup, scope: Scope, request: Request) -> Permit:
     if web.SERVER not in allowed:
         raise EquerryError("denied", f"There is no grant for {site.host}. Use a granted host.")
     return Permit()
+
+
+def services(setup: Setup, scope: Scope) -> Web:
+    """Raises unless the caller may use them."""
+    require(scope, web.SERVER, "read", [web.SERVER])
+    settings = setup.sources[web.SERVER]
+    assert isinstance(settings, Web)
+    return settings
 
 
 def for_service(settings: Web, key: str, request: Request) -> Permit:

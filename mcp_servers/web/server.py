@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from capabilities import web
 from capabilities.changes import Change, Part, Receipt
 from capabilities.errors import EquerryError
-from capabilities.grants import require
-from capabilities.sources import Host, Web
+from capabilities.sources import Host, Web, require_sendable
 from capabilities.wire import Probe, Setup
 from mcp_servers.kit import tls
 from mcp_servers.kit.server import Server
@@ -33,10 +31,7 @@ class WebServer(Server):
         self.shelf = pages.Shelf()
 
     def settings(self, call: Call) -> Web:
-        require(call.scope, web.SERVER, "read", [web.SERVER])
-        settings = self.setup.sources[web.SERVER]
-        assert isinstance(settings, Web)
-        return settings
+        return permits.services(self.setup, call.scope)
 
     def probe(self, probe: Probe) -> str:
         """Only a search engine of the owner's choice is tried, so that all else works offline."""
@@ -44,8 +39,7 @@ class WebServer(Server):
         assert isinstance(source, Web | Host)
         if source.ca_file:
             tls.context(source.ca_file)
-        if not (probe.secret.isascii() and probe.secret.isprintable()):
-            raise EquerryError("invalid_argument", "The key has odd characters. Copy it again.")
+        require_sendable(probe.secret, "key")
         keyed = source.has_key if isinstance(source, Host) else source.search == "brave"
         if keyed and not probe.secret:
             raise EquerryError("invalid_argument", "It needs a key. Pass it with --key-stdin.")

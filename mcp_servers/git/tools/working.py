@@ -84,7 +84,7 @@ def git_plan(
     """Record for the owner what is wrong, and how you will put it right."""
     project, steps = git.project(call, repo, "change"), [one_line(step, 500) for step in plan]
     with project.lock:
-        git.begun(call, project).saved(project, analysis=analysis, plan=tuple(steps))
+        git.begun(call, project).saved(project, planned=True)
     return Planned(analysis=analysis, plan=steps)
 
 
@@ -105,7 +105,7 @@ def git_patch(
     project, mark = git.project(call, repo, "change"), digest(patch.encode(errors="replace"))
     with project.lock:
         work = git.begun(call, project)
-        if call.situation.fix and not work.plan:
+        if call.situation.fix and not work.planned:
             raise EquerryError("invalid_state", "Call git_plan first, then send the patch again.")
         if mark == work.patch:
             return _progress(project, work, "That patch was applied already.")
