@@ -3,7 +3,7 @@
 from typing import Any
 
 from capabilities.text import count, one_line
-from tui.trace import Line
+from capabilities.trace import Line
 
 SOURCES_SHOWN = 5
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from capabilities import preview
 from capabilities.text import count, one_line
-from tui import preview
-from tui.trace import Line
+from capabilities.trace import Line
 
 
 def lines(job: dict[str, Any]) -> list[Line]:

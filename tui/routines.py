@@ -4,9 +4,9 @@ import base64
 import json
 from typing import Any, BinaryIO
 
+from capabilities import preview
 from capabilities.text import count, inert, one_line
-from tui import preview
-from tui.trace import Line
+from capabilities.trace import Line
 
 View = dict[str, Any]
 

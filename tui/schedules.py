@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from capabilities.text import one_line
-from tui.trace import Line
+from capabilities.trace import Line
 
 View = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 from assistant.client import Client
 from capabilities.jobs import ENDED
 from capabilities.text import inert, one_line
-from tui.trace import Line, outcome_line, question_lines, receipt_lines
+from capabilities.trace import Line, outcome_line, question_lines, receipt_lines
 
 # A change or a job as the daemon has it; empty for everything.
 Subject = dict[str, Any]

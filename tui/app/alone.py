@@ -12,6 +12,7 @@ from textual.containers import Vertical
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count, inert, one_line
+from capabilities.trace import Line, outcome_line
 from tui import waiting_for
 from tui.app import asking, themes
 from tui.app.keys import Keys
@@ -19,7 +20,6 @@ from tui.app.link import Link, in_thread
 from tui.app.passphrase import Passphrase
 from tui.app.review import Answer, Change
 from tui.app.sheet import Sheet, rows_of
-from tui.trace import Line, outcome_line
 
 _RETRY_SECONDS = 2
 

@@ -19,6 +19,7 @@ from textual.widgets import Footer, Static
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import inert
+from capabilities.trace import Tone
 from tui.app import palette, themes
 from tui.app.approvals import Approvals
 from tui.app.banner import Banner
@@ -31,7 +32,6 @@ from tui.app.passphrase import Passphrase
 from tui.app.picker import Finder, Picker, among
 from tui.app.state import State
 from tui.app.viewer import Viewer
-from tui.trace import Tone
 
 # The pause before connecting again doubles from the first to the second.
 _RETRY_SECONDS = 0.25, 4

@@ -9,11 +9,11 @@ from textual.app import App
 
 from capabilities.errors import EquerryError
 from capabilities.text import count
+from capabilities.trace import Line, outcome_line
 from tui.app import questions, revise
 from tui.app.link import Link
 from tui.app.previews import day
 from tui.app.review import Answer, Change, Review
-from tui.trace import Line, outcome_line
 
 _AGAIN = Answer("again")
 

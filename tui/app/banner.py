@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, cast
 from textual.content import Content
 from textual.widgets import Static
 
+from capabilities.trace import Tone
 from tui.app.lines import cell
 from tui.app.pages import Command
 from tui.app.picker import among
-from tui.trace import Tone
 
 if TYPE_CHECKING:
     from tui.app.app import EquerryApp

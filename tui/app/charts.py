@@ -7,9 +7,9 @@ from typing import Any
 from textual.content import Content
 
 from capabilities.text import count
+from capabilities.trace import Tone
 from tui.app.lines import cell, text
 from tui.app.sheet import NOTHING, Row
-from tui.trace import Tone
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _GAP = 1

@@ -8,10 +8,10 @@ from textual.containers import VerticalGroup, VerticalScroll
 from textual.message import Message
 from textual.widgets import Static
 
-from tui import trace
+from capabilities import trace
+from capabilities.trace import Line
 from tui.app.exchange import UNSAID, Event, Exchange, note
 from tui.app.lines import cell, content, text
-from tui.trace import Line
 
 # Every one that is kept makes each streamed word a little dearer to lay out.
 _KEPT_JOBS = 30

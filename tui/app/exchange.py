@@ -10,13 +10,14 @@ from textual.widget import Widget
 from textual.widgets import Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
+from capabilities import trace
 from capabilities.jobs import ENDED
 from capabilities.text import count, inert, one_line
-from tui import findings, trace
+from capabilities.trace import Line
+from tui import findings
 from tui.app.answer import Answer
 from tui.app.lines import cell, content, folded, text
 from tui.app.viewer import KINDS
-from tui.trace import Line
 
 if TYPE_CHECKING:
     from tui.app.app import EquerryApp

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
+from capabilities import preview
 from capabilities.text import inert, one_line
-from tui import preview
-from tui.trace import Line, Tone
+from capabilities.trace import Line, Tone
 
 _STYLES = {
     "quiet": "$text-muted",

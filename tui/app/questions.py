@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from capabilities import preview
 from capabilities.text import count
-from tui import preview
 from tui.app import previews
 from tui.app.lines import cell, text
 from tui.app.previews import items, stakes

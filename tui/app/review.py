@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.timer import Timer
 from textual.widgets import Input
 
+from capabilities import preview
 from capabilities.text import count
-from tui import preview
 from tui.app.keys import Keys
 from tui.app.lines import cell, text
 from tui.app.sheet import NOTHING, Checklist, Row, Sheet

@@ -14,8 +14,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
+from capabilities.trace import Line
 from tui.app.lines import text
-from tui.trace import Line
 
 NOTHING = Content("")
 _LEAST_WIDTH = 8

@@ -6,7 +6,7 @@ from typing import Any
 
 from capabilities.jobs import ENDED
 from capabilities.text import count, one_line
-from tui.trace import Line
+from capabilities.trace import Line
 
 
 @dataclass

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from capabilities import trace
 from capabilities.jobs import ENDED
 from capabilities.text import count, one_line
-from tui import trace
-from tui.trace import Line, Tone
+from capabilities.trace import Line, Tone
 
 _OUTPUT_LINES = 4
 

@@ -15,9 +15,9 @@ from textual.style import Style
 from textual.visual import Visual
 
 from capabilities.pruning import pruned
+from capabilities.trace import Line
 from tui.app.lines import cell, text
 from tui.app.steps import Event, Step, Steps
-from tui.trace import Line
 
 # Past twice this many rows the oldest are let go. Scrolling up fetches them again.
 KEPT_ROWS = 5000

@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from assistant.client import Client
+from capabilities import preview
 from capabilities.errors import EquerryError
 from capabilities.text import count
+from capabilities.trace import Line, outcome_line
 from launchd.ondemand import connect
-from tui import preview, waiting_for
+from tui import waiting_for
 from tui.cli import clients, output, review
-from tui.trace import Line, outcome_line
 
 _HOW = "Answer with `equerry approve CHANGE` or `reject CHANGE`."
 # A change that stays approved is held for someone's quiet hours.

@@ -15,9 +15,9 @@ import click
 from assistant.client import Home
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line, size, some
+from capabilities.trace import Line
 from launchd import ondemand
 from tui.cli import output
-from tui.trace import Line
 
 _WHAT = "The backup's passphrase"
 _FILE = click.Path(path_type=Path)

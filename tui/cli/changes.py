@@ -3,11 +3,11 @@
 import click
 
 from assistant.client import Client
+from capabilities import preview
 from capabilities.text import one_line
+from capabilities.trace import Line, labelled, outcome_line
 from launchd.ondemand import connect
-from tui import preview
 from tui.cli import output, review
-from tui.trace import Line, labelled, outcome_line
 
 
 @click.command()

@@ -8,10 +8,10 @@ import click
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import one_line
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui import relay
 from tui.cli import output
-from tui.trace import Line
 
 _SWITCH = click.Choice(["on", "off"])
 

@@ -14,10 +14,10 @@ from assistant.client import Client, Home
 from capabilities.errors import EquerryError
 from capabilities.servers import OWN_SERVERS
 from capabilities.text import inert_name
+from capabilities.trace import Line
 from launchd import ondemand
 from tui import hosts
 from tui.cli import clients, output, review
-from tui.trace import Line
 
 _OWN_SERVERS = ("all", *OWN_SERVERS)
 _GLANCE_SECONDS = 2

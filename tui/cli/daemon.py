@@ -7,9 +7,9 @@ import click
 
 from assistant.client import Client, Home, NotRunning
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd import lock, managers, ondemand
 from tui.cli import output
-from tui.trace import Line
 
 _STOPPED: dict[str, Any] = {"running": False, "pid": None, "servers": []}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output, watch
 from tui.cli.sources import PROVIDERS, add_model
-from tui.trace import Line
 
 
 @click.command()

@@ -8,9 +8,9 @@ import click
 from assistant.client import Client, Home
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
-from tui.trace import Line
 
 _TOOLS_NAMED = 8
 

@@ -9,10 +9,10 @@ from typing import Any
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line, some
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui import hosts
 from tui.cli import launching, output
-from tui.trace import Line
 
 _CLIENT = "claude-desktop"
 # These name Equerry's own servers and tools.

@@ -5,12 +5,13 @@ from typing import BinaryIO
 
 import click
 
+from capabilities import preview, trace
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd.ondemand import connect
-from tui import findings, fixes, preview, trace
+from tui import findings, fixes
 from tui.cli import output, piping, review, watch
 from tui.cli.sources import LANES
-from tui.trace import Line
 
 
 @click.command()

@@ -8,9 +8,9 @@ import click
 
 from capabilities.errors import EquerryError
 from capabilities.text import one_line
+from capabilities.trace import Line, outcome_line
 from launchd.ondemand import connect
 from tui.cli import output, review
-from tui.trace import Line, outcome_line
 
 _kind_option = click.option("--kind", type=click.Choice(["fact", "preference"]))
 

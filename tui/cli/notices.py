@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
-from tui.trace import Line
 
 _RECENT = 200
 _STATES = {"due": "new", "held": "held for quiet hours", "delivered": "delivered"}

@@ -12,8 +12,8 @@ import click
 
 from capabilities.errors import EquerryError
 from capabilities.text import inert, one_line
+from capabilities.trace import Line
 from tui.cli import tables
-from tui.trace import Line
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,9 +7,9 @@ import click
 
 from assistant.client import Home
 from capabilities.text import one_line, some
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
-from tui.trace import Line
 
 
 @click.command()

@@ -7,9 +7,9 @@ import click
 
 from capabilities.errors import EquerryError
 from capabilities.text import count, inert_name, size
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
-from tui.trace import Line
 
 
 @click.group()

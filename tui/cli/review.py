@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from assistant.client import Client
+from capabilities import preview
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line, some
-from tui import preview
+from capabilities.trace import Line, outcome_line
 from tui.cli import output
-from tui.trace import Line, outcome_line
 
 Change = dict[str, Any]
 

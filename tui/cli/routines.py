@@ -8,10 +8,10 @@ import click
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui import routines as drawn
 from tui.cli import output, review, watch
-from tui.trace import Line
 
 name_argument = click.argument("name", metavar="ROUTINE")
 set_option = click.option(

@@ -2,10 +2,10 @@
 
 import click
 
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui import schedules as drawn
 from tui.cli import output
-from tui.trace import Line
 
 
 @click.group(invoke_without_command=True)

@@ -12,10 +12,10 @@ import click
 from assistant.client import Client
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import launching, output, review, tables
 from tui.cli.sources import add, added, given_only, local_only_option
-from tui.trace import Line
 
 View = dict[str, Any]
 

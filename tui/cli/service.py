@@ -15,10 +15,10 @@ import click
 from assistant.client import Home
 from capabilities.errors import EquerryError
 from capabilities.text import one_line
+from capabilities.trace import Line
 from launchd import managers
 from launchd import service as system
 from tui.cli import output
-from tui.trace import Line
 
 _LEVELS = ("info", "warning", "error", "critical")
 _HEAD = ("time", "level", "source", "message", "traceback")

@@ -4,11 +4,11 @@ import click
 
 from assistant.client import Client, Home
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd import ondemand
 from tui import first_run
 from tui.cli import output
 from tui.source_words import short_path
-from tui.trace import Line
 
 _STEPS = {
     "model": "equerry add model NAME --provider ollama --model MODEL",

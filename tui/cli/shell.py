@@ -5,10 +5,10 @@ import shlex
 import click
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
 from tui.cli.sources import add, added, given_only, local_only_option, resolved
-from tui.trace import Line
 
 _RISK = (
     "Where there is no sandbox, an approved command can read, change and send everything that you "

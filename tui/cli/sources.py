@@ -6,13 +6,13 @@ import click
 
 from assistant.client import Client
 from capabilities.text import one_line
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui import adding, source_words
 from tui.adding import given_only as given_only
 from tui.adding import resolved as resolved
 from tui.cli import output, progress
 from tui.cli.daemon import report_findings
-from tui.trace import Line
 
 PROVIDERS = click.Choice(["embedded", "ollama", "anthropic", "openai"])
 LANES = click.Choice(["mechanic", "genius"])

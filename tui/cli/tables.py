@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
-from tui.trace import Tone
+from capabilities.trace import Tone
 
 _LEAST = 12
 _TONES: dict[str, Tone] = {

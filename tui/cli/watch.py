@@ -5,12 +5,13 @@ from contextlib import closing, suppress
 from typing import Any
 
 from assistant.client import Client
+from capabilities import trace
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, NOTHING_CHANGED
 from capabilities.text import one_line
-from tui import findings, trace
+from capabilities.trace import Line
+from tui import findings
 from tui.cli import output, review
-from tui.trace import Line
 
 
 def started(client: Client, job: dict[str, Any], *, detach: bool) -> None:

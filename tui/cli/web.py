@@ -6,10 +6,10 @@ import click
 
 from capabilities import web as names
 from capabilities.text import one_line
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
 from tui.cli.sources import add, ca_file_option, given_only, local_only_option
-from tui.trace import Line
 
 
 @add.command()

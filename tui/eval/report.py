@@ -5,9 +5,9 @@ from statistics import mean, median
 from typing import Any
 
 from capabilities.text import one_line, size
+from capabilities.trace import Line
 from tui.eval.cases import KINDS
 from tui.eval.running import Entrant, Outcome
-from tui.trace import Line
 
 
 def summary(

@@ -10,6 +10,7 @@ import tomlkit
 
 from assistant.client import Client, Home
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd.ondemand import connect
 from tui.cli import output
 from tui.cli.sources import add_model
@@ -18,7 +19,6 @@ from tui.eval import report
 from tui.eval.cases import Case
 from tui.eval.peak import Peak
 from tui.eval.running import Entrant, Outcome, Runner
-from tui.trace import Line
 
 # Stands for a job with no persona, to compare one with.
 NO_PERSONA = "none"

@@ -12,12 +12,12 @@ from textual.containers import Horizontal
 from textual.widgets import OptionList
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from tui.app.conversation import Conversation, Suggestion
 from tui.app.pages.page import Command, Page
 from tui.app.prompt import Prompt
 from tui.app.slash import Slashes
 from tui.app.tracing import Trace
-from tui.trace import Line
 
 # At first only a screenful or so is fetched, whatever the journal holds.
 _FIRST_JOBS, _MORE_JOBS = 3, 8

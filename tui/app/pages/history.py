@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from capabilities.trace import Line, Tone, outcome_line
+from capabilities.trace import labelled as with_asker
 from tui.app import previews, questions
 from tui.app.lines import cell, text
 from tui.app.pages.listing import WINDOW, Entry, ListingPage, Record, entry, remark, when
 from tui.app.previews.cards import labelled
 from tui.app.sheet import Row, rows_of
-from tui.trace import Line, Tone, outcome_line
-from tui.trace import labelled as with_asker
 
 _STATUSES: dict[str, tuple[str, Tone]] = {
     "done": ("✓ done", "good"),

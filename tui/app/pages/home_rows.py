@@ -7,10 +7,10 @@ from typing import Any
 from textual.content import Content
 
 from capabilities.text import count
+from capabilities.trace import Tone
 from tui.app.lines import cell, text
 from tui.app.sheet import NOTHING, Row
 from tui.cli.tables import when
-from tui.trace import Tone
 
 Home = dict[str, Any]
 

@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, ROUTINE
 from capabilities.text import count
+from capabilities.trace import Line, Tone
 from tui import findings, fixes, waiting_for
 from tui.app import charts, routine_dialogs
 from tui.app.lines import cell, text
@@ -17,7 +18,6 @@ from tui.app.pages.listing import WINDOW, Entry, ListingPage, Record, entry, hea
 from tui.app.previews.cards import labelled
 from tui.app.sheet import Row, Sheet, rows_of
 from tui.app.steps import Steps
-from tui.trace import Line, Tone
 
 _STATUSES: dict[str, tuple[str, Tone]] = {
     "queued": ("· queued", "quiet"),

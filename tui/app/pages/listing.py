@@ -12,12 +12,12 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Tone
 from tui.app import asking, questions
 from tui.app.keys import Keys
 from tui.app.lines import cell, text
 from tui.app.pages.page import Page
 from tui.app.sheet import NOTHING, Row, Sheet
-from tui.trace import Tone
 
 # How many jobs or changes are fetched at once, however many there are.
 WINDOW = 100

@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from capabilities.text import count
+from capabilities.trace import Line, outcome_line
 from tui.app.form import Field, Form, Values
 from tui.app.lines import cell, text
 from tui.app.pages.finding import FindingPage
 from tui.app.pages.listing import Entry, Record, entry, heading, remark, when
 from tui.app.previews.cards import labelled
 from tui.app.sheet import Row, rows_of
-from tui.trace import Line, outcome_line
 
 _KINDS = {"preference": "Preferences", "fact": "Facts", "conversation": "Past conversations"}
 _CHOICES = {"fact": "A fact, looked up when needed", "preference": "A preference, always followed"}

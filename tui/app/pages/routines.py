@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from capabilities.trace import Line, Tone
 from tui import routines, schedules
 from tui.app import routine_dialogs as dialogs
 from tui.app.lines import cell, text
 from tui.app.pages.listing import Entry, ListingPage, Record, entry, heading, remark, when
 from tui.app.previews.cards import labelled
 from tui.app.sheet import Row, rows_of
-from tui.trace import Line, Tone
 
 _STATES: dict[str, tuple[str, Tone]] = {
     "on": ("● on", "good"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tui import preview
+from capabilities import preview
 from tui.app.previews import cards, files
 from tui.app.sheet import Row
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from textual.content import Content
 
+from capabilities.trace import Tone
 from tui.app.lines import text
 from tui.app.sheet import Row
-from tui.trace import Tone
 
 _FIELD = re.compile(r"([A-Z][A-Za-z -]{,12}?)(?:, (before|after))?: +(.*)")
 _TONES: dict[str, Tone] = {"Clashes with": "heed"}

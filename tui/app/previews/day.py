@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from textual.content import Content
 
+from capabilities.trace import Tone
 from tui.app.lines import cell, text
 from tui.app.sheet import NOTHING, Row
-from tui.trace import Tone
 
 _CELLS = 32
 # For each part that an event plays: its mark, its tone, and what its bar is made of.

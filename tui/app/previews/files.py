@@ -8,7 +8,7 @@ from typing import Any
 
 from textual.content import Content
 
-from tui import preview
+from capabilities import preview
 from tui.app.lines import text
 from tui.app.sheet import Row
 

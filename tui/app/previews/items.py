@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from capabilities import preview
 from capabilities.text import inert_name
-from tui import preview
 from tui.app.lines import text
 from tui.app.previews import files
 from tui.app.sheet import Checklist, Row

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tui import preview
+from capabilities import preview
+from capabilities.trace import Tone
 from tui.app.lines import cell, text
 from tui.app.sheet import Row
-from tui.trace import Tone
 
 Change = dict[str, Any]
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from capabilities import presets
+from capabilities.trace import Line
 from tui import adding
 from tui.app.setup.adder import LOCAL_ONLY, READ_ONLY, Adder, Values, mark
 from tui.app.setup.asks import Ask
 from tui.app.setup.folder import as_dropped
 from tui.app.setup.signing import sign_in
 from tui.source_words import View
-from tui.trace import Line
 
 _MAIL = {
     "auto": "Tell by the address",

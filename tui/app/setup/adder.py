@@ -14,10 +14,10 @@ from textual.message import Message
 from textual.widgets import Button, Checkbox, Input, OptionList, Select, Static
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from tui.app.lines import cell, content, text
 from tui.app.setup.asks import Ask
 from tui.source_words import View
-from tui.trace import Line
 
 if TYPE_CHECKING:
     from tui.app.app import EquerryApp

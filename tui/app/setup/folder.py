@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
+from capabilities.trace import Line
 from tui import adding
 from tui.app.setup.adder import LOCAL_ONLY, Adder, Values, mark
 from tui.app.setup.asks import Ask
-from tui.trace import Line
 
 _USUAL = "~/Documents"
 

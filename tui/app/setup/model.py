@@ -8,12 +8,12 @@ import psutil
 
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line, size
+from capabilities.trace import Line
 from tui import adding, meters
 from tui.app.link import in_thread
 from tui.app.setup.adder import Adder, Values
 from tui.app.setup.asks import Ask, Choices, Dropdown
 from tui.demo import choice
-from tui.trace import Line
 
 
 class Cloud(NamedTuple):

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from launchd import service
 from tui import hosts
 from tui.app.link import in_thread
 from tui.app.setup.adder import Adder, Values
 from tui.app.setup.asks import Ask
 from tui.source_words import short_path
-from tui.trace import Line
 
 _ENTRY = "equerry"
 

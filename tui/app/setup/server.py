@@ -12,6 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from capabilities.errors import EquerryError
+from capabilities.trace import Line
 from tui.app.keys import Keys
 from tui.app.lines import cell, text
 from tui.app.link import Link
@@ -20,7 +21,6 @@ from tui.app.setup.asks import Ask
 from tui.app.sheet import Row, Sheet, rows_of
 from tui.cli import launching, servers
 from tui.source_words import View
-from tui.trace import Line
 
 _WAYS = {"command": "A command on this machine", "url": "A URL", "sse": "A URL, by the older SSE"}
 

@@ -2,11 +2,11 @@
 
 from textual.content import Content
 
+from capabilities.trace import Tone
 from tui import meters, source_words
 from tui.app.lines import cell, text
 from tui.app.sheet import Row
 from tui.source_words import View
-from tui.trace import Tone
 
 _MARKS: dict[str, tuple[str, Tone]] = {
     "ready": ("✓", "good"),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from capabilities.text import inert, one_line, some
-from tui.trace import Line, Tone
+from capabilities.trace import Line, Tone
 
 SECOND_KEY = "!"
 

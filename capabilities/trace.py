@@ -1,4 +1,4 @@
-"""One quiet line for each step of a job, for the command and the app alike."""
+"""One quiet line for each step of a job, the same on every screen."""
 
 import json
 from collections.abc import Iterable
