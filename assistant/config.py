@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
@@ -18,7 +18,7 @@ from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
 from capabilities.prices import Price
 from capabilities.records import Record, explain
-from capabilities.sources import BY_PATH, Source
+from capabilities.sources import BY_PATH, Line, Source
 from capabilities.wire import ShellSettings
 from mcp_servers.kit import room
 
@@ -182,6 +182,23 @@ class HealthSettings(Record):
         return self
 
 
+class Webhooks(Record):
+    # On loopback.
+    port: int = Field(ge=1, le=65_535)
+    # Where the providers reach that port, through the owner's tunnel or proxy.
+    url: str
+
+    @model_validator(mode="after")
+    def _usable_url(self) -> Self:
+        _require_url("url", self.url or "?")
+        if set(self.url) & set("?#"):
+            raise ValueError("url must have no query")
+        return self
+
+    def address(self, line: str, provider: str, *rest: str) -> str:
+        return "/".join([self.url.rstrip("/"), provider, quote(line, safe=""), *rest])
+
+
 class Config(Record):
     timezone: str | None = None
     default_model: str | None = None
@@ -197,6 +214,9 @@ class Config(Record):
     client_wait_seconds: float = Field(default=45, ge=0, le=3600)
     # Where MCP is served over HTTP on loopback, if at all.
     mcp_port: int | None = Field(default=None, ge=1, le=65_535)
+    # The same for the web page and the HTTP API.
+    web_port: int | None = Field(default=None, ge=1, le=65_535)
+    webhooks: Webhooks | None = None
     working_hours: str = hours.USUAL
     search_model: str = "Xenova/all-MiniLM-L6-v2"
     shell: ShellSettings = ShellSettings()
@@ -224,6 +244,10 @@ class Config(Record):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone or _machine_zone())
+
+    @property
+    def lines(self) -> dict[str, Line]:
+        return {name: each for name, each in self.sources.items() if isinstance(each, Line)}
 
     def lane(self, name: LaneName) -> Lane:
         return self.lanes.genius if name == "genius" else self.lanes.mechanic

@@ -7,9 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from assistant.calculator import Calculator
+from assistant.channels.keeping import Channels
+from assistant.channels.server import MessageServer
 from assistant.checks import Checks
 from assistant.client import Home
 from assistant.config import ConfigFile
+from assistant.desks.keeping import Desks
+from assistant.gate import timing
 from assistant.gate.answers import Answers
 from assistant.gate.applying import Applier
 from assistant.gate.calls import Gate
@@ -84,19 +88,23 @@ class Daemon:
         )
         self.budget = Budget(journal, config)
         thinker = Thinker(journal, config, self.vault, scopes, self._providers, self.budget)
+        self.thinker, self.desks, self.channels = thinker, Desks(self), Channels(self)
         self.prompts = Prompts(journal, config, thinker, self.memory)
         shelf = Shelf(home.config.parent / "routines")
         runner = Runner(journal, config, self.gate, thinker, self.applier, shelf)
-        loop = Loop(journal, config, self.gate, thinker, self.prompts, Checks(thinker), runner)
+        checks, at_a_desk = Checks(thinker), self.desks.advance
+        loop = Loop(journal, config, self.gate, thinker, self.prompts, checks, runner, at_a_desk)
         self.queue = Queue(journal, config, loop, self.answers)
         self.schedules = Schedules(journal, config, self.queue.dispatch)
         reminders = ScheduleServer(home.data, journal, config, self.schedules, self.memory.reach)
         self.supervisor.inside[reminders.name] = reminders
         self.supervisor.inside[Calculator.name] = Calculator(home.data, journal, config)
+        messages = MessageServer(home.data, journal, config, self.vault)
+        self.supervisor.inside[messages.name] = messages
         self.routines = Routines(runner, self.standing, self.queue, self.supervisor)
         self.triggers = self.routines.triggers
-        self.applier.last_look = LastLook(runner)
-        scopes.narrowing = self.routines.narrowing
+        self.applier.last_look = timing.either(LastLook(runner), self.desks.last_look)
+        scopes.narrowing, scopes.desk_narrowing = self.routines.narrowing, self.desks.narrowing
         self.budget.tighter, self.gate.most_changes = runner.limits, runner.most_changes
         self.passphrase = Passphrase(journal, self.vault)
         self.clients = Clients(journal, self.vault)
@@ -109,6 +117,7 @@ class Daemon:
     def start(self) -> None:
         self.applier.recover()
         self.queue.start()
+        self.channels.open()
         self._upkeep = [
             asyncio.create_task(keep_up(self.config, self.tokens, self.supervisor, self.journal)),
             asyncio.create_task(self._keep_expiring()),
@@ -123,7 +132,7 @@ class Daemon:
     async def stop(self) -> None:
         for task in self._upkeep:
             task.cancel()
-        await self.doors.close()
+        await asyncio.gather(self.doors.close(), self.channels.close())
         await self.queue.stop()
         await self.applier.stop()
         await asyncio.gather(self.supervisor.stop(), self._providers.close(), self.tokens.finish())
@@ -157,6 +166,7 @@ class Daemon:
                 self.answers.expire()
                 self.answers.withdraw_ungranted()
                 self.routines.review()
+                self.channels.refresh()
             await asyncio.sleep(_EXPIRY_SECONDS)
 
     async def _setup(self, server: str) -> Setup:

@@ -56,6 +56,9 @@ async def examine(daemon: Daemon) -> list[Finding]:
     if config.mcp_port and not daemon.doors.port:
         text = f"Port {config.mcp_port} is not open. Run `equerry clients http on`."
         findings.append(Finding(name="clients", ok=False, text=text))
+    troubles = [*daemon.channels.troubles.items()]
+    troubles += ((n, text) for n in daemon.desks.shelf.names for text in daemon.desks.troubles(n))
+    findings += (Finding(name=name, ok=False, text=text) for name, text in troubles)
     if unknown := daemon.journal.changes.with_status("unknown"):
         text = f"{count(len(unknown), 'unknown outcome')}. Run `equerry settle {unknown[0].id}`."
         findings.append(Finding(name="changes", ok=False, text=text))

@@ -27,6 +27,8 @@ class Asking(Call):
     job: Job | None = None
     # What its conversation takes on: each source, and whether that is local-only.
     labels: dict[str, bool] = field(default_factory=dict)
+    # For a part that cannot be read back.
+    ticket: Path | None = None
 
 
 class InsideServer(ABC):
@@ -40,6 +42,10 @@ class InsideServer(ABC):
     @abstractmethod
     async def settle(self, name: str, call: Asking, part: Part) -> Receipt:
         """Apply the part or check it, as `name` says."""
+
+    async def probe(self, probe: wire.Probe) -> str:
+        """Try a source of this server's, and say what was found."""
+        raise EquerryError("invalid_argument", f"The {self.name} server has no sources to add.")
 
     async def stop(self) -> None:
         """Give up what it holds only while it is in use."""
@@ -73,12 +79,17 @@ class InsideServer(ABC):
     ) -> Response:
         job = self.journal.jobs.get(context.job) if context.job else None
         call = Asking(context.scope, caller=context.caller or Caller(remote=True), job=job)
-        words, value, change, refusal = "", {}, None, None
+        value: dict[str, Any] = {}
+        words, change, refusal = "", None, None
         try:
             with room.explained(self._folder):
                 if name in (wire.APPLY, wire.CHECK):
-                    receipt = await self.settle(name, call, Part.model_validate(arguments))
+                    given = dict(arguments)
+                    call.ticket = Path(given.pop("ticket")) if "ticket" in given else None
+                    receipt = await self.settle(name, call, Part.model_validate(given))
                     value = receipt.model_dump(mode="json")
+                elif name == wire.PROBE:
+                    value = {"text": await self.probe(wire.Probe.model_validate(arguments))}
                 elif isinstance(result := await self._use(name, call, arguments), Change):
                     words, change = result.summary, result
                 else:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import uvicorn
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import ASGIApp
 from uvicorn.server import ServerState
 
 from assistant.client import Home
 from capabilities.errors import EquerryError
+from capabilities.text import size
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
@@ -77,6 +79,36 @@ def is_local(headers: Headers) -> bool:
     scheme, _, rest = headers["origin"].lower().partition("://")
     origin = _LOOPBACK.fullmatch(rest)
     return bool(scheme == "http" and origin and origin[1] == host[1])
+
+
+class Port:
+    """Serves an app on loopback. With 0, on any port that is free."""
+
+    def __init__(self, app: ASGIApp, number: int) -> None:
+        listener = loopback(number)
+        self.number: int = listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.number}"
+        self._server = http_server(app)
+        self._serving = asyncio.create_task(self._server.serve([listener]))
+
+    async def close(self) -> None:
+        self._server.stop()
+        await asyncio.wait([self._serving])
+
+
+async def bounded_body(request: Request, most: int) -> bytes:
+    """Whether or not its length was announced."""
+    body, announced = bytearray(), int(request.headers.get("content-length", 0))
+    if announced <= most:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > most:
+                break
+    if max(announced, len(body)) > most:
+        raise EquerryError(
+            "too_large", f"The request is over the limit of {size(most)}. Send less."
+        )
+    return bytes(body)
 
 
 def http_server(app: ASGIApp) -> Server:

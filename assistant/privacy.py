@@ -11,7 +11,7 @@ from assistant.journal.events import Event
 from assistant.journal.jobs import Job
 from assistant.models.protocol import Prompt
 from capabilities.errors import EquerryError
-from capabilities.privacy import private_paths
+from capabilities.privacy import is_local_only, private_paths
 from capabilities.text import mail_label, one_line
 
 
@@ -22,6 +22,13 @@ def local_only(config: Config) -> list[str]:
 def local_places(config: Config) -> list[str]:
     """The local-only sources, and the files of those accounts, which a folder may take in."""
     return list(dict.fromkeys([*local_only(config), *private_paths(config.sources)]))
+
+
+def has_read_local_only(journal: Journal, config: Config, conversation: str) -> bool:
+    """Whether it has read a source that was local-only then, or is now."""
+    journal.jobs.note_local_only(local_places(config))
+    labels = journal.jobs.labels(conversation)
+    return any(marked or is_local_only(name, config.sources) for name, marked in labels.items())
 
 
 def release(journal: Journal, job: Job, name: str, model: ModelConfig, prompt: Prompt) -> None:

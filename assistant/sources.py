@@ -16,7 +16,7 @@ from assistant.models.providers import Providers
 from assistant.supervisor import Supervisor
 from assistant.tokens import SignIn, Tokens, presented
 from assistant.upkeep import FOLLOWING
-from capabilities import privacy, web, wire
+from capabilities import messages, privacy, web, wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record
@@ -34,6 +34,7 @@ from vault import Vault
 
 R = TypeVar("R", bound=Record)
 
+_ADDED_LATER = (*OPTIONAL, messages.SERVER)
 _PROBE_SECONDS = 60
 _PROGRESS_SECONDS = 1
 _COUNTED = {
@@ -117,7 +118,7 @@ class Sources:
                 accesses["shell"] = "change"
         else:
             published = isinstance(source, CalendarAccount) and source.ics
-            fixed = read_only or published or source.kind in ("tools", "database")
+            fixed = read_only or published or source.kind in ("tools", "database", "telegram")
             accesses = {main: _access(not fixed)}
         same = bool(before and before.identity == source.identity)
         # What was granted on another account must not pass to this one, even after a crash.
@@ -137,7 +138,7 @@ class Sources:
         """As `add`. Says whether any secret went into the vault."""
         self._check_name(name, server.kind)
         sources, plugged = self._config.current.sources, self._supervisor.plugged
-        if name in OPTIONAL and any(name in each.servers for each in sources.values()):
+        if any(name in each.servers for each in sources.values()) and name in _ADDED_LATER:
             raise EquerryError(
                 "invalid_state", f"Equerry's own {name} server is in use. Choose another name."
             )
@@ -216,8 +217,8 @@ class Sources:
         self._config.edit(drop)
         if isinstance(source, PluggedServer):
             await self._supervisor.plugged.pin(name, None)
-        elif source:
-            await self._supervisor.all_processes[source.servers[0]].refresh()
+        elif source and (process := self._supervisor.all_processes.get(source.servers[0])):
+            await process.refresh()
         return name
 
     async def probe(self, server: str, name: str, source: Source, secret: str) -> str:
@@ -290,8 +291,8 @@ class Sources:
         config = self._config.current
         if kind in BY_PATH and not paths.is_resolved(name):
             raise EquerryError("invalid_argument", "Give the folder's absolute, resolved path.")
-        if kind in ("web", "host"):
-            proper = web.SERVER if kind == "web" else f"{web.PREFIX}{web.Site.parse(name)}"
+        if kind in ("web", "host", "telegram"):
+            proper = f"{web.PREFIX}{web.Site.parse(name)}" if kind == "host" else kind
             if name != proper:
                 raise EquerryError("invalid_argument", f"Name this source {proper}.")
         elif kind in ("database", "repo") and name in (*OPTIONAL, "all"):

@@ -57,6 +57,7 @@ _ORIGINS = {
     "own": "your own address",
     "written": "you have written to them before",
     "answered": "in the header of what this answers",
+    "caller": "they wrote to this desk, or called it",
     "kept": "there already",
     "header": "seen only in a header of {}",
     "text": "seen only in the text of {}",
@@ -69,7 +70,7 @@ class Origin(Record):
 
     what: str
     kind: Literal[
-        "typed", "listed", "own", "written", "answered", "kept", "header", "text", "model"
+        "typed", "listed", "own", "written", "answered", "caller", "kept", "header", "text", "model"
     ]
     # The mail, file or event. For someone who is answered, what else has been read.
     where: str = ""
@@ -87,7 +88,7 @@ class Change(Record):
 
     summary: str
     preview: str
-    format: Literal["diff", "mail", "event", "command", "list"] = "list"
+    format: Literal["diff", "mail", "event", "command", "message", "list"] = "list"
     parts: tuple[Part, ...] = Field(min_length=1)
     warnings: tuple[str, ...] = ()
     # The gate adds these two. Its concerns are among the warnings as well.

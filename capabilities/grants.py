@@ -10,7 +10,7 @@ from pydantic import Field
 from capabilities import calculator, memory, privacy, schedules
 from capabilities.errors import EquerryError
 from capabilities.guarded import guard_of
-from capabilities.jobs import ROUTINE
+from capabilities.jobs import DESK, ROUTINE
 from capabilities.records import Record
 from capabilities.sources import MailAccount, Source
 
@@ -83,13 +83,17 @@ class Caller(Record):
     remote: bool = False
     by_owner: bool = False
     # The routine whose file narrows the holder's grants, and whether this is a dry run of it.
-    # Stored callers are compared as JSON, so these two appear only if they are set.
+    # Stored callers are compared as JSON, so these appear only if they are set.
     routine: str | None = Field(default=None, exclude_if=lambda name: name is None)
     dry: bool = Field(default=False, exclude_if=lambda dry: not dry)
+    # The front desk whose file narrows them.
+    desk: str | None = Field(default=None, exclude_if=lambda name: name is None)
 
     @property
     def asker(self) -> str:
-        """Whose standing approvals count. A routine has its own, and no others."""
+        """Whose standing approvals count. A routine or a desk has its own, and no others."""
+        if self.desk:
+            return DESK + self.desk
         return ROUTINE + self.routine if self.routine else self.holder
 
     @property
@@ -233,6 +237,8 @@ _HOW_TO_GRANT = {
     ("web", "read"): "equerry add web",
     ("web", "change"): "equerry add web",
     ("sql", "read"): "equerry add database NAME PATH_OR_URL",
+    ("message", "read"): "equerry add twilio …",
+    ("message", "change"): "equerry add twilio …",
     ("git", "read"): "equerry add repo PATH",
     ("git", "change"): "equerry add repo PATH",
 }

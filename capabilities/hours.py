@@ -36,6 +36,11 @@ def read(text: str) -> list[Hours]:
     return found
 
 
+def includes(text: str, moment: datetime) -> bool:
+    minute = moment.hour * 60 + moment.minute
+    return any(moment.weekday() in s.days and s.start <= minute < s.end for s in read(text))
+
+
 def read_quiet(text: str) -> list[Hours]:
     """As `read`, but a time is taken as written, and a span may end on the day after its own."""
     found = []

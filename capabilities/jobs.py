@@ -12,6 +12,8 @@ CANCELLED = "Cancelled by the owner."
 # How the origin of a routine's job starts.
 ROUTINE, DRY_RUN = "routine:", "dry-run:"
 
+# The same for a job that deals with what a caller has sent or said.
+DESK = "desk:"
 # The origin of a job that drafts a routine, and the tool under whose name a run's items come.
 DRAFTING, TRIGGER = "routine-draft", "trigger"
 

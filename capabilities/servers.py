@@ -3,4 +3,4 @@
 SERVERS = ("files", "mail", "calendar", "shell")
 # Each of these is off until it has a source, and runs only while it is in use.
 OPTIONAL = ("web", "sql", "git")
-OWN_SERVERS = (*SERVERS, *OPTIONAL, "memory", "schedule", "calculate")
+OWN_SERVERS = (*SERVERS, *OPTIONAL, "memory", "schedule", "calculate", "message")

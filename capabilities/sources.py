@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from capabilities.errors import EquerryError
 from capabilities.hosts import is_loopback
+from capabilities.messages import NUMBER
 from capabilities.records import Record
 
 # The kinds of source that are named by a path.
@@ -260,6 +261,45 @@ class Repo(_Source):
         return self
 
 
+class TwilioLine(_Source):
+    """A number for SMS and calls. Its secret is the account's auth token."""
+
+    servers = ("message",)
+    kind: Literal["twilio"] = "twilio"
+    number: str = Field(pattern=NUMBER)
+    account: str = Field(pattern=r"^AC[0-9a-fA-F]{32}$")
+    api: SafeUrl = "https://api.twilio.com"
+
+
+class WhatsAppLine(_Source):
+    """A number on Meta's Cloud API. Its secret holds the access token and the app's secret."""
+
+    servers = ("message",)
+    incidental = _Source.incidental | {"template", "language"}
+    kind: Literal["whatsapp"] = "whatsapp"
+    number: str = Field(pattern=NUMBER)
+    phone_id: str = Field(pattern=r"^[0-9]{1,30}$")
+    api: SafeUrl = "https://graph.facebook.com/v23.0"
+    # One that Meta has approved, with a single variable. It carries texts outside the 24 hours.
+    template: str | None = Field(default=None, pattern=r"^[a-z0-9_]{1,512}$")
+    language: str = Field(default="en", pattern=r"^[a-z]{2,3}(_[A-Z]{2,3})?$")
+
+
+class TelegramBot(_Source):
+    """Named `telegram`. Its secret is the bot's token."""
+
+    servers = ("message",)
+    kind: Literal["telegram"] = "telegram"
+    api: SafeUrl = "https://api.telegram.org"
+
+    @model_validator(mode="after")
+    def _remote(self) -> Self:
+        if self.local_only:
+            raise ValueError("Telegram cannot be local-only, as all that it carries leaves")
+        return self
+
+
+Line = TwilioLine | WhatsAppLine
 Source = Annotated[
     Folder
     | ToolFolder
@@ -270,7 +310,9 @@ Source = Annotated[
     | Web
     | Host
     | Database
-    | Repo,
+    | Repo
+    | Line
+    | TelegramBot,
     Field(discriminator="kind"),
 ]
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from pydantic import Field
 
 from capabilities.changes import Change
-from capabilities.jobs import ROUTINE
+from capabilities.jobs import DESK, ROUTINE
 from capabilities.narrowing import Narrowing
 from capabilities.origins import people_in
 from capabilities.records import Record
@@ -23,6 +23,7 @@ _PEOPLE = {
     "listed": "people on its list",
     "written": "people you have written to",
     "answered": "those whose mail it answers",
+    "caller": "those who write to it or call it",
 }
 
 
@@ -76,8 +77,8 @@ class Standing(Record):
     extent: Extent
     per_day: int
     until: datetime
-    # Only a routine's has these: whom else it may name, by the kind of their origin, when the
-    # owner agreed, and what the routine was then.
+    # Only a routine's or a desk's has these: whom else it may name, by the kind of their origin,
+    # when the owner agreed, and what its file was then.
     people: frozenset[str] = Field(default=frozenset(), exclude_if=lambda kinds: not kinds)
     given: datetime | None = Field(default=None, exclude_if=lambda time: time is None)
     terms: Narrowing | None = Field(default=None, exclude_if=lambda terms: terms is None)
@@ -85,6 +86,10 @@ class Standing(Record):
     @property
     def routine(self) -> str | None:
         return self.holder.removeprefix(ROUTINE) if self.holder.startswith(ROUTINE) else None
+
+    @property
+    def desk(self) -> str | None:
+        return self.holder.removeprefix(DESK) if self.holder.startswith(DESK) else None
 
     def covers(self, holder: str, tool: str, change: Change) -> bool:
         return (
@@ -96,7 +101,7 @@ class Standing(Record):
     def _asked(self, change: Change) -> Extent:
         """Less what a routine's rule, which was worded before any change, allows by its kind."""
         asked, places = Extent.of(change), {place.casefold() for place in self.extent.places}
-        if not self.routine:
+        if not (self.routine or self.desk):
             return asked
         allowed = {each.what for each in change.origins if each.kind in self.people}
         other = (
@@ -117,9 +122,11 @@ class Standing(Record):
             [*sorted(extent.recipients), *(w for k, w in _PEOPLE.items() if k in self.people)]
         )
         holder = f"the routine {self.routine}" if self.routine else self.holder
+        holder = f"the desk {self.desk}" if self.desk else holder
+        does = "send its templates" if self.desk and self.people else f"use {self.tool}"
         nobody = "naming no address, " if _OPAQUE in extent.powers else "telling nobody, "
         return one_line(
-            f"Lets {holder} use {self.tool} without asking, in {', '.join(places)}, "
+            f"Lets {holder} {does} without asking, in {', '.join(places)}, "
             + (f"to {people} only, " if people else nobody)
             + f"{count(self.per_day, 'time')} a day at most, until "
             + f"{self.until.astimezone(zone):%Y-%m-%d %H:%M}. "

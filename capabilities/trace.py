@@ -96,6 +96,13 @@ def line_for(event: dict[str, Any]) -> Line | None:
             return Line(f"· your voice, from {shown}", "quiet")
         case "tool_result" if "change" not in event and not event["tool"].startswith("job_"):
             return Line(f"  {_gist(event['result'])}, {event['seconds']:.2f} s", "quiet")
+        case "desk_message" if event["text"]:
+            return Line(one_line(f"· {event['sender']}: {event['text']}", 160), "quiet")
+        case "desk_decision":
+            said = ": ".join(filter(None, (event["outcome"], event["topic"])))
+            return Line(one_line(f"· {said}" + f". “{event['say']}”" * event["spoken"], 200))
+        case "telegram_paired":
+            return Line(one_line(f"· Telegram is paired with {event['name']}"), "heed")
         case "paused" | "resumed":
             return Line(f"· {event['type']}", "heed")
         case "change_proposed":

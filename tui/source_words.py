@@ -57,7 +57,7 @@ def facts(view: View) -> list[tuple[str, str]]:
     else:
         command = given.get("command", "")
         found = [
-            ("Address", given.get("address", "")),
+            ("Address", given.get("address") or given.get("number", "")),
             (
                 "Reads from",
                 next(

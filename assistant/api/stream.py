@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 
+from assistant.api import views
 from assistant.daemon import Daemon
 from assistant.journal.events import Event
 
@@ -12,11 +13,15 @@ MAX_BACKLOG = 10_000
 _PAGE = 500
 
 
-async def follow(daemon: Daemon, job: str | None, after: int) -> AsyncIterator[str]:
+async def follow(daemon: Daemon, job: str | None, after: int, drawn: bool) -> AsyncIterator[str]:
+    def frame(event: Event) -> str:
+        said = views.traced(event.to_json()) if drawn else event.to_json()
+        return f"data: {json.dumps(said)}\n\n"
+
     events = daemon.journal.events
     while page := events.read(job=job, after=after, limit=_PAGE):
         after = page[-1].seq or after
-        yield "".join(map(_frame, page))
+        yield "".join(map(frame, page))
         # A long history must not hold up the daemon.
         await asyncio.sleep(0)
     waiting: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -31,11 +36,7 @@ async def follow(daemon: Daemon, job: str | None, after: int) -> AsyncIterator[s
     stopping.add_done_callback(lambda _: waiting.put_nowait(None))
     try:
         while event := await waiting.get():
-            yield _frame(event)
+            yield frame(event)
     finally:
         events.listeners.remove(listen)
         stopping.cancel()
-
-
-def _frame(event: Event) -> str:
-    return f"data: {json.dumps(event.to_json())}\n\n"

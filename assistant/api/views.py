@@ -11,6 +11,8 @@ from assistant.daemon import Daemon
 from assistant.jobs import fixing, waiting
 from assistant.journal.changes import Entry
 from assistant.journal.jobs import Job
+from capabilities import preview as wording
+from capabilities import trace
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED
@@ -22,7 +24,7 @@ def job_brief(daemon: Daemon, job: Job) -> dict[str, Any]:
     fields = job.model_dump(exclude={"number", "id", "error", "created"})
     answers = daemon.journal.answers
     fields |= {"flags": answers.checked(job.id).get("flags", []), **answers.mark(job.id)}
-    return {"job": job.id, **fields, "created": _local(daemon, job.created)}
+    return {"job": job.id, **fields, "created": local(daemon, job.created)}
 
 
 def job_whole(daemon: Daemon, job: Job) -> dict[str, Any]:
@@ -68,7 +70,7 @@ def change_brief(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         "undoes": entry.undoes,
         "supersedes": entry.supersedes,
         "standing": entry.standing,
-        "created": _local(daemon, entry.created),
+        "created": local(daemon, entry.created),
     }
 
 
@@ -83,8 +85,8 @@ def change_whole(daemon: Daemon, entry: Entry) -> dict[str, Any]:
         view["arguments"], view["items"] = entry.editable, items if items[1:] else []
         job = daemon.journal.jobs.get(entry.job) if entry.job else None
         view["more_to_come"] = job is not None and job.status == "running"
-        view["started_by"] = job and job.origin
-        view["expires"] = _local(daemon, (datetime.fromisoformat(entry.created) + wait).isoformat())
+        view["started_by"] = job.origin if job and not entry.caller.by_owner else None
+        view["expires"] = local(daemon, (datetime.fromisoformat(entry.created) + wait).isoformat())
     return view
 
 
@@ -98,6 +100,17 @@ def preview(daemon: Daemon, change: Change) -> dict[str, Any]:
     }
 
 
+def drawn(view: dict[str, Any]) -> dict[str, Any]:
+    """A change's view, with the lines that the terminal shows for it. Their text is inert."""
+    lines = {"lines": wording.body(view), "stakes": wording.stakes(view)}
+    return view | {name: [line._asdict() for line in each] for name, each in lines.items()}
+
+
+def traced(event: dict[str, Any]) -> dict[str, Any]:
+    """An event, with its line of the trace if it has one."""
+    return event | {"line": line._asdict()} if (line := trace.line_for(event)) else event
+
+
 def standing(daemon: Daemon, rule: Standing) -> dict[str, Any]:
     return {
         "standing": rule.id,
@@ -107,7 +120,7 @@ def standing(daemon: Daemon, rule: Standing) -> dict[str, Any]:
         "recipients": sorted(rule.extent.recipients),
         "per_day": rule.per_day,
         "used": daemon.standing.used(rule),
-        "until": _local(daemon, rule.until.isoformat()),
+        "until": local(daemon, rule.until.isoformat()),
         "words": rule.words(daemon.config.last_good.zone),
     }
 
@@ -126,6 +139,8 @@ def status(daemon: Daemon) -> dict[str, Any]:
         "paused": daemon.journal.paused,
         "passphrase": daemon.passphrase.is_set,
         "mcp_url": daemon.doors.port and daemon.doors.port.url,
+        "web_url": daemon.channels.site and daemon.channels.site.url,
+        "desks": daemon.desks.shelf.names,
         "alerts": alerts(daemon),
         "sources": [],
         "model": None,
@@ -142,13 +157,13 @@ def status(daemon: Daemon) -> dict[str, Any]:
 
 def alerts(daemon: Daemon) -> list[dict[str, Any]]:
     standing = daemon.journal.alerts.standing
-    return [{**each.model_dump(), "since": _local(daemon, each.since)} for each in standing]
+    return [{**each.model_dump(), "since": local(daemon, each.since)} for each in standing]
 
 
 def _has_inverse(entry: Entry) -> bool:
     return any(receipt.inverse for receipt in entry.settled)
 
 
-def _local(daemon: Daemon, time: str) -> str:
+def local(daemon: Daemon, time: str) -> str:
     moment = datetime.fromisoformat(time).astimezone(daemon.config.last_good.zone)
     return moment.isoformat(timespec="seconds")

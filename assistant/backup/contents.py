@@ -12,7 +12,7 @@ MANIFEST = "manifest.json"
 JOURNAL = "data/journal.db"
 MEMORIES = "data/servers/memory/memories.json"
 # Beside config.toml. The folder may hold more, such as the key to this machine's vault.
-CONFIG = ("config.toml", "personas", "skills", "routines", "evals")
+CONFIG = ("config.toml", "personas", "skills", "routines", "desks", "evals")
 UNDO_STORE = ("blobs", "servers/files/trash")
 # In the data folder while a backup is made, as SQLite copies only to a file.
 JOURNAL_COPY = "backup.draft"

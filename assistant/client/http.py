@@ -13,7 +13,7 @@ from assistant.client.home import Home
 from capabilities.errors import EquerryError
 
 # Goes up when clients come to need something that an older daemon lacks.
-API_REVISION = 6
+API_REVISION = 7
 
 
 class NotRunning(EquerryError):

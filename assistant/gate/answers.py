@@ -91,7 +91,9 @@ class Answers:
         """Use up the yes, and say for how long the change is held."""
         self.require_unpaused()
         self.expire()
-        hold = self.hold(self._changes.get(id).change)
+        entry = self._changes.get(id)
+        # A caller is waiting, and nobody is there to take a template back.
+        hold = 0 if standing and entry.caller.desk else self.hold(entry.change)
         self._changes.move(id, "approved", standing=standing)
         self._applier.begin(id, hold)
         return hold

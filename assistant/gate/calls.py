@@ -214,11 +214,19 @@ class Gate:
     async def glance(self, tool: str, **arguments: Any) -> dict[str, Any]:
         """A read for the owner's own screen. It reaches no model or client, so it leaves no record:
         a search would otherwise fill the journal key by key."""
+        return (await self.peek(OWNER, tool, arguments, set())).checked()
+
+    async def peek(
+        self, caller: Caller, tool: str, arguments: dict[str, Any], sources: set[str]
+    ) -> Response:
+        """A read that leaves no record, but adds to `sources`. Whoever passes it on records it."""
         self._answers.require_unpaused()
-        spec = await self._find(OWNER, tool)
+        spec = await self._find(caller, tool)
         if spec.traits.access != "read":
             raise EquerryError("denied", f"{tool} may change something. Use `equerry call`.")
-        return (await self._relay(OWNER, spec, arguments, set(), None)).checked()
+        response = await self._relay(caller, spec, arguments, sources, None)
+        response.checked()
+        return response
 
     async def redraw(self, entry: Entry, arguments: dict[str, Any]) -> Change:
         """What the call behind a waiting change proposes with other arguments."""
@@ -319,6 +327,8 @@ class Gate:
                 f"The routine {caller.routine} may not use {spec.name}. Its `tools` must allow "
                 f'that, and its [grants] give "{access}" on a source of {spec.server}.',
             )
+        if not self._scopes.allows(caller, spec.name):
+            raise EquerryError("denied", f"The desk {caller.desk} may not use {spec.name}.")
         require(scope, spec.server, access)
 
     def _label(self, job: Job | None, sources: set[str], change: Change | None = None) -> None:

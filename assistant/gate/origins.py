@@ -82,6 +82,7 @@ class Tracer:
         if len(jobs) > TRACED_JOBS or not (job or caller.by_owner):
             passages.append(Passage("things that are not on record"))
         named = (who for e in events if e.type in _NAMING for who in e.body.get("named", ()))
+        callers = [e.body["sender"] for e in events if e.type == "desk_message" and not e.erased]
         return Background(
             requests=filed
             + [
@@ -91,6 +92,7 @@ class Tracer:
             edited=edited,
             typed="\n".join(typed),
             named=frozenset(map(spotting.plain, named)),
+            caller=callers[-1] if callers else None,
             passages=passages,
             by_owner=caller.by_owner,
         )

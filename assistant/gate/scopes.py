@@ -28,20 +28,27 @@ class Scopes:
         self._config = config
         self._vault = vault
         self._protected = _protected(home)
-        # Given a routine's name, says what its file leaves it.
+        # Given a routine's or a desk's name, these say what its file leaves it.
         self.narrowing: Callable[[str], Narrowing] = lambda routine: NOTHING
+        self.desk_narrowing: Callable[[str], Narrowing] = lambda desk: NOTHING
+
+    def narrowed(self, routine: str | None, desk: str | None) -> Narrowing | None:
+        if desk:
+            return self.desk_narrowing(desk)
+        return self.narrowing(routine) if routine else None
 
     def of(self, caller: Caller, server: str) -> Scope:
         sources, now = self._config.current.sources, datetime.now(UTC)
         grants = with_built_in(self._vault.grants)
-        if caller.routine:
+        if narrowing := self.narrowed(caller.routine, caller.desk):
             # A link in place of the folder that it names could lead out of the grant.
-            cut = self.narrowing(caller.routine).of(grants)
+            cut = narrowing.of(grants)
             grants = [g for g in cut if g in grants or not g.is_path or paths.is_resolved(g.root)]
         return scope_for(caller, server, grants, sources, now, self._protected)
 
     def allows(self, caller: Caller, tool: str) -> bool:
-        return not caller.routine or self.narrowing(caller.routine).allows(tool)
+        narrowing = self.narrowed(caller.routine, caller.desk)
+        return not narrowing or narrowing.allows(tool)
 
     def require(self, caller: Caller, change: Change) -> None:
         """Each part needs its own grant, on the server that would apply it."""
@@ -102,7 +109,7 @@ def _protected(home: Home) -> tuple[str, ...]:
     """Equerry's own data and code, which no grant reaches, however wide."""
     own = [*home, *(Path(__file__).parents[2] / package for package in _PACKAGES)]
     # A job must not rewrite what later jobs are told, nor the list of tools that narrows it.
-    own += (home.config.parent / folder for folder in ("personas", "skills", "routines"))
+    own += (home.config.parent / folder for folder in ("personas", "skills", "routines", "desks"))
     if sys.prefix != sys.base_prefix:
         own.append(Path(sys.prefix))
     if passphrase := os.environ.get("EQUERRY_PASSPHRASE_FILE"):

@@ -53,8 +53,7 @@ class StandingApprovals:
 
     def add(self, rule: Standing) -> None:
         """It replaces one of the same extent, so that saying so twice does not double the count."""
-        if rule.routine:
-            terms = self._scopes.narrowing(rule.routine)
+        if terms := self._scopes.narrowed(rule.routine, rule.desk):
             rule = rule.model_copy(update={"terms": terms, "given": datetime.now(UTC)})
         same = (rule.holder, rule.tool, rule.extent)
         others = [each for each in self.live if (each.holder, each.tool, each.extent) != same]
@@ -77,9 +76,9 @@ class StandingApprovals:
         return self._journal.changes.allowed_by(rule.id, datetime.now(UTC) - timedelta(days=1))
 
     def fits(self, rule: Standing) -> bool:
-        """False once its routine does something else, or reaches further, than it was given for."""
-        name = rule.routine
-        return not name or bool(rule.terms and rule.terms.holds(self._scopes.narrowing(name)))
+        """False once its routine or desk does or reaches more than it was given for."""
+        now = self._scopes.narrowed(rule.routine, rule.desk)
+        return not now or bool(rule.terms and rule.terms.holds(now))
 
     def covering(self, caller: Caller, tool: str, change: Change) -> Standing | None:
         covering = (r for r in self.live if r.covers(caller.asker, tool, change) and self.fits(r))

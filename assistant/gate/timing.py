@@ -25,6 +25,16 @@ async def no_objection(entry: Entry) -> Objection | None:
     return None
 
 
+def either(*looks: LastLook) -> LastLook:
+    async def look(entry: Entry) -> Objection | None:
+        for each in looks:
+            if objection := await each(entry):
+                return objection
+        return None
+
+    return look
+
+
 async def sleep_until(moment: datetime) -> None:
     while (seconds := (moment - datetime.now(UTC)).total_seconds()) > 0:
         await asyncio.sleep(min(seconds, _LOOK_SECONDS))

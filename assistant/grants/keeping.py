@@ -11,6 +11,7 @@ from assistant.grants import rules, wording
 from assistant.grants.naming import Naming
 from assistant.journal import Journal
 from assistant.supervisor import Supervisor
+from capabilities import messages
 from capabilities.errors import EquerryError
 from capabilities.grants import (
     ADDED,
@@ -70,14 +71,14 @@ class Grants:
         return grantable(self._config.current.sources)
 
     def offered(self, server: str, holder: str | None = None) -> list[Grant]:
-        """The most that a grant of a whole server gives. Another client gets the memory and the
-        reminders only by name."""
+        """The most that a grant of a whole server gives. Another client gets the memory, the
+        reminders and the phone lines only by name."""
         wanted = server != "all" or holder == ASSISTANT
         return [
             g
             for g in self.limits
             if server in ("all", g.server) and g.source in self.sources
-            if wanted or not is_built_in(g.source)
+            if wanted or not (is_built_in(g.source) or g.server == messages.SERVER)
         ]
 
     def as_added(self, server: str) -> Scope:

@@ -10,7 +10,7 @@ from typing import Any
 
 from assistant.gate.scopes import Scopes
 from assistant.supervisor import Supervisor
-from capabilities import guarded, wire
+from capabilities import guarded, messages, wire
 from capabilities.errors import EquerryError
 from capabilities.grants import Grant, Scope, is_built_in
 from capabilities.servers import OPTIONAL
@@ -38,7 +38,8 @@ class Naming:
         for limit in self.limits:
             if text.rstrip("/") == limit.source and not limit.is_path:
                 return limit
-        if self.server in OPTIONAL or all(is_built_in(limit.source) for limit in self.limits):
+        whole = self.server in (*OPTIONAL, messages.SERVER)
+        if whole or all(is_built_in(limit.source) for limit in self.limits):
             named = {g.source.partition(":")[2] or g.source: g for g in self.limits}
             if text in named:
                 return named[text]

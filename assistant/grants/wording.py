@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import tzinfo
 from typing import Any
 
-from capabilities import calculator, memory, schedules
+from capabilities import calculator, memory, messages, schedules
 from capabilities.grants import Grant
 
 _BUILT_IN = {
@@ -37,6 +37,8 @@ def phrase(grant: Grant, zone: tzinfo) -> str:
         verb = verbs[grant.access] if grant.is_path else "ask to run"
     elif grant.server == "web" and grant.access == "change":
         verb = "read and ask to send to"
+    elif grant.server == messages.SERVER and grant.source != grant.server:
+        verb = "ask to send messages through" if grant.access == "change" else "hear from"
     elif grant.source == calculator.SOURCE:
         verb = "use"
     elif grant.server == grant.source and grant.server not in ("web", "mail", "calendar"):

@@ -1,30 +1,24 @@
 """The routes that a monitor may read, on loopback, since Prometheus cannot use a Unix socket."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from assistant.listening import http_server, is_local, loopback
+from assistant import listening
+from assistant.listening import is_local
 
 if TYPE_CHECKING:
     from assistant.health.watching import Health
 
 
-class Port:
+class Port(listening.Port):
     """Any user of this machine can read it, so it names no source and words no alert."""
 
     def __init__(self, health: "Health", number: int) -> None:
-        self._health, self.number = health, number
-        listener = loopback(number)
-        self._server = http_server(self._answer)
-        self._serving = asyncio.create_task(self._server.serve([listener]))
-
-    async def close(self) -> None:
-        self._server.stop()
-        await asyncio.wait([self._serving])
+        super().__init__(self._answer, number)
+        self._health = health
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._response(scope)(scope, receive, send)

@@ -24,7 +24,7 @@ class Stuck(EquerryError):
     """The job ends here, though a larger model with looser limits might finish it."""
 
     def __init__(self, job: Job, message: str) -> None:
-        self.cause, self.offers = message, job.lane == "mechanic" and not job.routine
+        self.cause, self.offers = message, job.lane == "mechanic" and not (job.routine or job.desk)
         offer = f" `equerry escalate {job.id}` tries it in the genius lane."
         super().__init__("rate_limited", message + offer * self.offers)
 
@@ -55,7 +55,9 @@ class Budget:
     def lane_of(self, job: Job) -> Lane:
         """With the limits that hold for this job."""
         lane = self._config.current.lane(job.lane)
-        return lane.model_copy(update=self.tighter(job, lane)) if job.routine else lane
+        lane = lane.model_copy(update=self.tighter(job, lane)) if job.routine else lane
+        capped = job.cost_cap is not None and job.cost_cap < lane.cost
+        return lane.model_copy(update={"cost": job.cost_cap}) if capped else lane
 
     def today(self, lane: LaneName) -> Spent:
         return self._journal.spending.on(self._day(), lane)
@@ -80,11 +82,14 @@ class Budget:
         finally:
             self.spend(job, Spent(seconds=time.monotonic() - self._began.pop(job.id)))
 
-    def exhausted(self, job: Job, what: str) -> Exhausted:
+    def exhausted(self, job: Job, what: str) -> Stuck:
+        job = self._journal.jobs.get(job.id)
         own, daily = (getattr(each, what) for each in self._remainders(job))
         lane, setting = self._config.current.lane(job.lane), "day_" * (daily < own) + what
         most = getattr(lane.daily if daily < own else self.lane_of(job), what)
         limit = f"${most:g}" if what == "cost" else f"{most:g} {what}"
+        if setting == "cost" and most == job.cost_cap:
+            return Stuck(job, f"Stopped at its cost cap of {limit}. Ask again with a higher one.")
         return Exhausted(job, limit, setting, by_routine=setting in self.tighter(job, lane))
 
     def require_step(self, job: Job, *, own: bool) -> None:
@@ -110,7 +115,7 @@ class Budget:
             self._promised[job.lane] -= price.of(read, most)
 
     def _remainders(self, job: Job) -> tuple[Spent, Spent]:
-        job, lane = self._journal.jobs.get(job.id), self.lane_of(job)
+        lane = self.lane_of(job := self._journal.jobs.get(job.id))
         now, day = time.monotonic(), self.today(job.lane)
         most = self._config.current.lane(job.lane).daily
         running = now - self._began.get(job.id, now)

@@ -1,7 +1,7 @@
 """The loop: ask the model, pass each call to the gate, record, and stop at a budget."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from assistant.checks import Checks
@@ -30,6 +30,7 @@ class Loop:
     prompts: Prompts
     checks: Checks
     routines: Runner
+    at_a_desk: Callable[[Job], Awaitable[None]]
 
     async def run(self, id: str, gives_way: Callable[[Job], bool]) -> None:
         """Take a job as far as it can go: to its answer, or to where it has to wait."""
@@ -41,7 +42,9 @@ class Loop:
             try:
                 with budget.timing(job):
                     async with asyncio.timeout(budget.left(job).seconds):
-                        if self.routines.takes(job):
+                        if job.desk:
+                            await self.at_a_desk(job)
+                        elif self.routines.takes(job):
                             await self.routines.advance(self._own_thread(job), gives_way)
                         else:
                             await self._step(self._own_thread(job))
@@ -59,7 +62,8 @@ class Loop:
             return Thread(job, job.goal, "", remote=False)
         config = self.config.current
         name = config.model_for(job.lane, job.model)
-        goal, remote = steering.goal_of(self.journal, job), config.models[name].is_remote
+        goal = steering.goal_of(self.journal, job)
+        remote = config.models[name].is_remote or bool(job.via)
         only = fixing.TOOLS if self.journal.jobs.fix_of(job) else None
         return Thread(job, goal, name, remote, tools=only)
 

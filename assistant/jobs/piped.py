@@ -27,8 +27,8 @@ def text_of(encoded: str) -> str:
     return saved.text
 
 
-def record(gate: Gate, job: str, text: str) -> None:
+def record(gate: Gate, job: str, text: str, sources: list[str] | None = None) -> None:
     if text.strip():
         words = f"{count(len(text), 'character')} piped in"
         result = Result(status="ok", result={"text": text}, words=words, untrusted=("text",))
-        gate.record(result, PIPED, job, PIPED)
+        gate.record(result, PIPED, job, PIPED, sources=sources)

@@ -14,7 +14,7 @@ from assistant.jobs.budget import Stuck
 from assistant.jobs.loop import Loop
 from assistant.journal import Journal
 from assistant.journal.events import Event
-from assistant.journal.jobs import Job
+from assistant.journal.jobs import Job, Terms
 from assistant.prompts.personas import Personas
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
@@ -87,16 +87,28 @@ class Queue:
         *,
         background: bool = False,
         persona: str | None = None,
+        terms: Terms | None = None,
     ) -> Job:
         """`follows` is any job of the conversation to continue. `named` are recipients that the
         owner has listed for it."""
-        conversation = self._jobs.get(follows).conversation if follows else None
+        before = self._jobs.get(follows) if follows else None
+        if before and before.desk:
+            raise EquerryError(
+                "invalid_state",
+                f"Job {before.id} is part of a caller's conversation. Use `equerry desk reply`.",
+            )
+        conversation = before.conversation if before else None
         model = self._config.current.model_for(lane, model)
-        persona = Personas(self._config).chosen(
-            persona, self._jobs.get(follows) if follows else None
-        )
+        persona = Personas(self._config).chosen(persona, before)
         job = self._jobs.add(
-            goal, lane, model, conversation, named, background=background, persona=persona
+            goal,
+            lane,
+            model,
+            conversation,
+            named,
+            background=background,
+            persona=persona,
+            terms=terms,
         )
         self.dispatch()
         return job
@@ -115,7 +127,8 @@ class Queue:
                 f"{job.routine}`, and run it again.",
             )
         named = self._journal.events.of_types(id, "job_created")[0].body.get("named", ())
-        return self.submit(job.goal, "genius", None, id, named, persona=job.persona)
+        terms = Terms(owner=job.owner)
+        return self.submit(job.goal, "genius", None, id, named, persona=job.persona, terms=terms)
 
     def reply(self, id: str, text: str | None) -> Job:
         """Let a job go on: with the owner's reply to its question, or with None to its model."""

@@ -19,7 +19,7 @@ def record(journal: Journal, job: Job, text: str) -> None:
             f"Job {job.id} has ended ({job.status}). Go on with `equerry ask --after {job.id}`.",
         )
     # A routine's standing approvals were given for its own goal, and for no other.
-    if not job.model or (job.origin or "").startswith("routine:"):
+    if not job.model or job.desk or (job.origin or "").startswith("routine:"):
         raise EquerryError(
             "invalid_state",
             f"Job {job.id} does what was set down for it. `equerry cancel {job.id}` ends it.",

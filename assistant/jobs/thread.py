@@ -14,7 +14,7 @@ class Thread:
     job: Job
     goal: str
     model: str
-    # Whether what it reads may go to a remote model: its own, or its job's.
+    # Whether what it reads may leave the machine: to its model, its job's, or a channel.
     remote: bool
     # For a sub-job, the call that started it.
     id: str | None = None
@@ -23,4 +23,5 @@ class Thread:
 
     @property
     def caller(self) -> Caller:
-        return Caller(remote=self.remote, routine=self.job.routine, dry=self.job.dry)
+        job = self.job
+        return Caller(remote=self.remote, routine=job.routine, dry=job.dry, desk=job.desk)

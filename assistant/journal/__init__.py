@@ -14,7 +14,9 @@ from assistant.journal.alerts import Alerts
 from assistant.journal.answers import Answers
 from assistant.journal.audit import Audit, Verdict
 from assistant.journal.changes import Changes
+from assistant.journal.channels import Channels
 from assistant.journal.conversations import Conversations
+from assistant.journal.desks import Desks
 from assistant.journal.events import Event, Events
 from assistant.journal.flushing import Flusher
 from assistant.journal.forgetting import Forgetting
@@ -49,6 +51,8 @@ class Journal:
         self.notices = Notices(self._db, self.events)
         self.schedules = Schedules(self._db)
         self.watches = Watches(self._db)
+        self.channels = Channels(self._db, chain_key)
+        self.desks = Desks(self._db)
         self.forgetting = Forgetting(self._db, self.events)
         self.transaction = self.events.transaction
         # Held while a snapshot is open, as that keeps erased content in the write-ahead log.
@@ -56,17 +60,20 @@ class Journal:
 
     @property
     def paused(self) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM switches WHERE name = 'paused'").fetchone())
+        return self.is_on("paused")
+
+    def is_on(self, switch: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM switches WHERE name = ?", [switch]).fetchone())
+
+    def switch(self, name: str, on: bool) -> None:
+        off = "DELETE FROM switches WHERE name = ?"
+        self._db.execute("INSERT OR IGNORE INTO switches VALUES (?)" if on else off, [name])
 
     def set_paused(self, paused: bool) -> None:
         if paused == self.paused:
             return
         with self.transaction():
-            self._db.execute(
-                "INSERT INTO switches VALUES ('paused')"
-                if paused
-                else "DELETE FROM switches WHERE name = 'paused'"
-            )
+            self.switch("paused", paused)
             self.events.record("paused" if paused else "resumed", {})
 
     @property

@@ -112,7 +112,8 @@ class Forgetting:
         with self._events.transaction():
             for id in jobs:
                 self._db.execute(
-                    "UPDATE jobs SET goal = :blank, answer = :blank, forgotten = 1 WHERE id = :id",
+                    "UPDATE jobs SET goal = :blank, answer = :blank, owner = NULL, forgotten = 1 "
+                    "WHERE id = :id",
                     {"blank": blanks.TEXT, "id": id},
                 )
             for id in changes:

@@ -10,9 +10,11 @@ from assistant.config import LaneName
 from assistant.journal.events import Events, now
 from assistant.journal.schema import new_id
 from capabilities.errors import Code, EquerryError
-from capabilities.jobs import DRY_RUN, ENDED, ROUTINE, JobStatus
+from capabilities.jobs import DESK, DRY_RUN, ENDED, ROUTINE, JobStatus
 from capabilities.records import Record
 from capabilities.wire import Fix
+
+NOT_AT_A_DESK = f"coalesce(origin, '') NOT GLOB '{DESK}*'"
 
 
 class Job(Record):
@@ -36,10 +38,16 @@ class Job(Record):
     # Nobody is at the keyboard for it.
     background: bool = False
     persona: str | None = None
-    # What started it, if not a person: `schedule:ID`, `reminder:ID` or `routine:NAME`.
+    # What started it, if not the owner: `schedule:ID`, `reminder:ID`, `routine:…` or `desk:…`.
     origin: str | None = None
     # It was due while the machine slept or the daemon was down.
     late: bool = False
+    # In dollars, if that is to be less than its lane allows.
+    cost_cap: float | None = None
+    # A label of the program that asked for it. It grants nothing.
+    owner: str | None = None
+    # The service that carries its answer, which so leaves the machine.
+    via: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -53,8 +61,21 @@ class Job(Record):
         return name if kind + colon in (ROUTINE, DRY_RUN) else None
 
     @property
+    def desk(self) -> str | None:
+        origin = self.origin or ""
+        return origin.removeprefix(DESK) if origin.startswith(DESK) else None
+
+    @property
     def dry(self) -> bool:
         return (self.origin or "").startswith(DRY_RUN)
+
+
+class Terms(Record):
+    """As in a `Job`."""
+
+    cost_cap: float | None = None
+    owner: str | None = None
+    via: str | None = None
 
 
 class Jobs:
@@ -76,18 +97,22 @@ class Jobs:
         persona: str | None = None,
         origin: str | None = None,
         late: bool = False,
+        terms: Terms | None = None,
     ) -> Job:
         """`named` are addresses that the owner named for this job."""
         id, goal = new_id(self._db, "jobs"), self._events.clean(goal)
         asked: dict[str, Any] = {"conversation": conversation or id, "goal": goal, "lane": lane}
         asked |= {"model": model, "background": background, "persona": persona}
         asked |= {"origin": origin, "late": late}
+        terms = terms or Terms()
+        asked |= self._events.clean(terms.model_dump(exclude_none=True))
         with self._events.transaction():
             self._db.execute(
                 "INSERT INTO jobs (id, conversation, goal, lane, model, status, created, "
-                "background, persona, origin, late) VALUES (:id, :conversation, :goal, :lane, "
-                ":model, 'queued', :created, :background, :persona, :origin, :late)",
-                {"id": id, "created": now(), **asked},
+                "background, persona, origin, late, cost_cap, owner, via) VALUES (:id, "
+                ":conversation, :goal, :lane, :model, 'queued', :created, :background, :persona, "
+                ":origin, :late, :cost_cap, :owner, :via)",
+                {"id": id, "created": now(), **terms.model_dump(), **asked},
             )
             said = {**asked, "named": list(named)} if named else asked
             self._events.record("job_created", said, job=id)
@@ -105,9 +130,12 @@ class Jobs:
         )
 
     def in_background(self, since: str, limit: int) -> list[Job]:
-        """Newest first, and none that is forgotten."""
-        clause = "background AND NOT forgotten AND created >= ? ORDER BY number DESC LIMIT ?"
-        return self._where(clause, since, limit)
+        """Newest first, and none that is forgotten or a desk's."""
+        clause = f"background AND NOT forgotten AND {NOT_AT_A_DESK} AND created >= ?"
+        return self._where(f"{clause} ORDER BY number DESC LIMIT ?", since, limit)
+
+    def by_way_of(self, via: str, after: int) -> list[Job]:
+        return self._where("via = ? AND number > ? ORDER BY number", via, after)
 
     def with_status(self, status: JobStatus) -> list[Job]:
         return self._where("status = ? ORDER BY number", status)
@@ -153,6 +181,9 @@ class Jobs:
             "WHERE id = ?",
             [steps, seconds, cost, id],
         )
+
+    def cap(self, id: str, cost: float) -> None:
+        self._db.execute("UPDATE jobs SET cost_cap = ? WHERE id = ?", [cost, id])
 
     def label(self, conversation: str, sources: Mapping[str, bool]) -> None:
         """Note the sources that a conversation has seen, and whether each was local-only."""

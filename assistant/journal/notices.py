@@ -20,7 +20,7 @@ class Entry(Record):
     subject: str
     created: str
     delivered: str | None
-    # Who took it: `desktop`, `app` or `command`.
+    # Who took it: `desktop`, `app`, `command` or `telegram`.
     via: str | None
     # There is no more to do about it: it was answered, cleared, forgotten or told in full.
     closed: bool
@@ -61,6 +61,9 @@ class Notices:
 
     def open(self) -> list[Entry]:
         return self._where("NOT closed ORDER BY number")
+
+    def after(self, number: int) -> list[Entry]:
+        return self._where("number > ? ORDER BY number", number)
 
     def open_about(self, kind: NoticeKind, subject: str) -> list[Entry]:
         return self._where("NOT closed AND kind = ? AND subject = ?", kind, subject)

@@ -151,6 +151,19 @@ def m009_schedules_triggers(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def m010_channels(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE jobs ADD COLUMN cost_cap REAL",
+        "ALTER TABLE jobs ADD COLUMN owner TEXT",
+        "ALTER TABLE jobs ADD COLUMN via TEXT",
+        "CREATE INDEX jobs_by_way ON jobs (via) WHERE via IS NOT NULL",
+        "CREATE TABLE handled (key BLOB PRIMARY KEY, outcome TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE channel_states (key BLOB PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID",
+    ):
+        db.execute(statement)
+
+
 def open_database(path: Path) -> Database:
     try:
         db = Database(path, execute_plugins=False)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assistant.journal import Journal
+from assistant.journal.jobs import NOT_AT_A_DESK
 from assistant.memory.store import Memory
 from assistant.supervisor.process import search_environment
 from capabilities import memory
@@ -29,7 +30,7 @@ _JOB_CHARACTERS = 20_000
 # How long a search that has no exact hit waits for the vectors of what is new.
 _FILL_SECONDS = 5
 
-_ENDED = "status IN ('succeeded', 'failed', 'aborted') AND NOT forgotten"
+_ENDED = f"status IN ('succeeded', 'failed', 'aborted') AND NOT forgotten AND {NOT_AT_A_DESK}"
 # A job that only saved, deleted or quoted memories would bring a deleted one back.
 _ECHO = f"""
 SELECT min(tool GLOB '{memory.SERVER}_*') AND max(drew) FROM (

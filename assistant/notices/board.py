@@ -129,6 +129,10 @@ class Notices:
             if self._due_since[notice.notice] <= settled and not self._held(notice.kind, quiet)
         ]
 
+    def holds(self, kind: NoticeKind) -> bool:
+        """Whether quiet hours keep that kind back just now."""
+        return self._held(kind, self.quiet_until() is not None)
+
     def quiet_until(self) -> datetime | None:
         config = self._config.last_good
         return hours.quiet_until(config.desktop.quiet_hours, datetime.now(config.zone))

@@ -63,7 +63,7 @@ def _ending(journal: Journal, event: Event, under_review: Container[str]) -> Non
             journal.notices.add(event, "failed", job.id)
     elif started_by == "reminder":
         journal.notices.add(event, "reminder", job.id)
-    elif job.background and (job.answer or "").strip() and job.id not in under_review:
+    elif (job.background or job.desk) and job.id not in under_review and (job.answer or "").strip():
         journal.notices.add(event, "finished", job.id)
 
 

@@ -57,7 +57,7 @@ class Wording:
         who = "" if first.holder == ASSISTANT else first.holder
         if first.job:
             job = self._journal.jobs.get(first.job)
-            who, attended = _name(job), not job.background
+            who, attended = _name(job), not (job.background or job.desk)
             ready = job.status not in ("queued", "running")
         lines = [one_line(each.summary, _LINE) for each in changes[-_LISTED:]]
         lines += [f"and {len(changes) - _LISTED:,} more"] * (len(changes) > _LISTED)
@@ -76,6 +76,8 @@ class Wording:
         match entry.kind:
             case "reminder":
                 return words("")._replace(title=self._reminder(job))
+            case "finished" if job.desk:
+                return words("For you", ("desk", "show", job.id))
             case "finished":
                 return words("Finished")
             case "failed" if job.status == "succeeded":

@@ -123,7 +123,7 @@ def _settled(given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     if isinstance(given.get("grants"), dict):
         for server, reach in given["grants"].items():
             # An account that is left empty means any. A folder must never do so.
-            if isinstance(reach, dict) and server in ("mail", "calendar"):
+            if isinstance(reach, dict) and server in ("mail", "calendar", "message"):
                 kept["grants"][server] = {access: [] for access in reach} | kept["grants"][server]
     return kept | {"steps": _with_settings(given.get("steps", []), settings)}
 

@@ -90,13 +90,16 @@ class Routine(Record):
     def narrowing(self) -> Narrowing:
         accesses: tuple[Access, ...] = ("read", "change")
         limits = (
-            Limit(server=server, access=access, name=name and _placed(name))
+            Limit(server=server, access=access, name=name and placed(name))
             for server, reach in (self.grants or {}).items()
             for access in accesses
             if (names := getattr(reach, access)) is not None
             for name in names or [None]
         )
         called = sorted({tool for step in flattened(self.steps) for tool in step.tools()})
+        if self.steps and "message_send" not in called:
+            # A sweep's line for texts counts only once it sends some.
+            limits = (limit for limit in limits if limit.server != "message")
         return Narrowing(
             limits=None if self.grants is None else tuple(limits),
             tools=tuple(called) if self.steps else self.tools,
@@ -115,6 +118,6 @@ class Routine(Record):
         return hashlib.sha256(whole.encode()).hexdigest()
 
 
-def _placed(name: str) -> str:
+def placed(name: str) -> str:
     name = os.path.expanduser(name)
     return os.path.realpath(name) if os.path.isabs(name) else name.rstrip("/")

@@ -42,6 +42,8 @@ class Background:
     typed: str = ""
     # Addresses on a list that the owner named for this work.
     named: frozenset[str] = frozenset()
+    # At a front desk, the number of whoever is being answered.
+    caller: str | None = None
     passages: Sequence[Passage] = ()
     known: Acquaintance = field(default_factory=Acquaintance)
     # Set if no model is involved, so that the owner chose every argument.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from capabilities import messages
 from capabilities.addresses import is_among
 from capabilities.changes import Change, Origin
 from capabilities.facts import Thing
@@ -51,6 +52,10 @@ class _Trace:
         self._pointer = Pointer([*background.requests, background.edited])
         self._typed = spotting.addresses(background.typed)
         self._spelt = spotting.addresses(written)
+        for who in people_in(change):
+            if messages.is_number(who):
+                self._typed |= {who} if messages.is_written_in(who, background.typed) else set()
+                self._spelt.add(who)
         self._familiar = set(map(spotting.plain, self._known.written))
         self._answered = {spotting.plain(who) for each in self._facts for who in each.answers}
         self._carried = [thing for each in self._facts for thing in each.carries]
@@ -61,6 +66,8 @@ class _Trace:
         self._readers = set(self.people) if change.format == "mail" else self._told
 
     def _person(self, who: str) -> Origin:
+        if who == self._background.caller:
+            return Origin(what=who, kind="caller")
         if is_among(who, self._known.own):
             return Origin(what=who, kind="own")
         if who in self._typed or who in self._background.named:
@@ -83,7 +90,15 @@ class _Trace:
 
     @cached_property
     def _mentions(self) -> dict[str, str]:
-        return {who: p.label for p in self._passages[::-1] for who in spotting.addresses(p.text)}
+        numbers = list(filter(messages.is_number, self._spelt))
+        return {
+            who: passage.label
+            for passage in self._passages[::-1]
+            for who in (
+                *spotting.addresses(passage.text),
+                *(each for each in numbers if messages.is_written_in(each, passage.text)),
+            )
+        }
 
     def links(self) -> Iterator[Origin]:
         """Many links to one host, from one place, make one origin."""
@@ -98,7 +113,9 @@ class _Trace:
 
     def _links(self) -> Iterator[Origin]:
         shared = self._change.format in ("mail", "event")
-        outward = shared or self._change.format == "command"
+        # A template's links are the owner's own.
+        composed = self._change.format == "message" and not self._wordless
+        outward = shared or composed or self._change.format == "command"
         written = spotting.links(self._written, bare=outward)
         shown = spotting.links(self._change.preview) if shared else {}
         typed = spotting.links(self._background.typed) if written or shown else {}
@@ -154,7 +171,8 @@ class _Trace:
         strangers = [
             who
             for who, origin in self.people.items()
-            if who in self._readers - self._familiar and origin.kind not in ("own", "listed")
+            if who in self._readers - self._familiar
+            if origin.kind not in ("own", "listed", "caller")
         ]
         if not strangers or self._background.by_owner:
             return

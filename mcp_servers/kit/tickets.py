@@ -44,9 +44,13 @@ class Tickets:
                 file.unlink(missing_ok=True)
 
 
-def applying(ticket: Path | None, part: Part, apply: Callable[[], Receipt]) -> Receipt:
+def hold(ticket: Path | None) -> None:
     """Each request runs in a context of its own, so the ticket is held for this one only."""
     _held.set(ticket)
+
+
+def applying(ticket: Path | None, part: Part, apply: Callable[[], Receipt]) -> Receipt:
+    hold(ticket)
     if part.action not in _USED_LATE:
         use()
     receipt = apply()
@@ -57,7 +61,7 @@ def applying(ticket: Path | None, part: Part, apply: Callable[[], Receipt]) -> R
 
 def checking(ticket: Path | None, check: Callable[[], Receipt]) -> Receipt:
     """The server looks in any case, as it also clears away what the interruption left."""
-    _held.set(ticket)
+    hold(ticket)
     found = check()
     if ticket and ticket.exists():
         return noted() or Receipt(status="failed", text=_NOT_BEGUN)

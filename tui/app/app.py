@@ -63,8 +63,8 @@ class EquerryApp(App[None]):
         Binding("f4", "notices", "Notices", False, id="notices", tooltip="Reminders and alerts"),
         Binding("ctrl+q", "quit", "Quit", id="quit", tooltip="Close; jobs go on", priority=True),
         *(
-            Binding(f"{number},alt+{number}", f"go({page.name!r})", page.title, False)
-            for number, page in enumerate(PAGES, 1)
+            Binding(f"{page.key},alt+{page.key}", f"go({page.name!r})", page.title, False)
+            for page in PAGES
         ),
     ]
 
@@ -241,6 +241,8 @@ class EquerryApp(App[None]):
     async def _catch_up(self) -> None:
         state = self.state
         state.daemon, state.trouble = await self.link.get("status"), None
+        if state.daemon.get("desks"):
+            self._navigation.show_desks()
         # With fewer events than were seen, it is another journal.
         if state.seen is None or state.seen > state.daemon["seq"]:
             await self.chat.resume()

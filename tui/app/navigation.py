@@ -8,24 +8,48 @@ from textual.widgets import Static
 
 from tui.app.pages import PAGES, Listed
 
+# Below this width, all the titles fit only with no gap after their keys.
+_ROOMY = 88
+
 
 class _Tab(Static):
     ALLOW_SELECT = False
 
-    def __init__(self, number: int, page: Listed) -> None:
-        label = Content.assemble((f"{number} ", "$text-muted not bold"), page.title)
-        super().__init__(label, name=page.name)
-        self.tooltip = page.about
+    def __init__(self, page: Listed) -> None:
+        super().__init__(name=page.name)
+        self.tooltip, self._page = page.about, page
+        self.draw(" ")
+
+    def draw(self, gap: str) -> None:
+        label = Content.assemble((self._page.key + gap, "$text-muted not bold"), self._page.title)
+        self.update(label)
 
     async def on_click(self, event: events.Click) -> None:
         await self.app.run_action(f"go({self.name!r})")
 
 
 class Navigation(Horizontal):
+    """Most owners have no front desk, so that title is shown only to those who do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tabs = {page.name: _Tab(page) for page in PAGES}
+        self._tabs["desks"].display = False
+
     def compose(self) -> ComposeResult:
-        yield from (_Tab(number, page) for number, page in enumerate(PAGES, 1))
+        yield from self._tabs.values()
         yield Static("Equerry", id="brand")
 
     def mark(self, name: str) -> None:
-        for tab in self.query(_Tab):
+        for tab in self._tabs.values():
             tab.set_class(tab.name == name, "current")
+        if name == "desks":
+            self.show_desks()
+
+    def show_desks(self) -> None:
+        self._tabs["desks"].display = True
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        for tab in self._tabs.values() if self._tabs["desks"].display else ():
+            tab.draw(" " * (self.app.size.width >= _ROOMY))

@@ -26,8 +26,8 @@ _MOVING = ("go(", "turn(", "palette", "history")
 def commands(app: "EquerryApp") -> list[Command]:
     """A key that would do nothing now is left out."""
     pages = (
-        Command(f"Go to {page.title}", page.about, partial(app.go, page.name), str(number))
-        for number, page in enumerate(PAGES, 1)
+        Command(f"Go to {page.title}", page.about, partial(app.go, page.name), page.key)
+        for page in PAGES
         if app.page.id != f"page-{page.name}"
     )
     urgent = [each for each in _usable(app, app) if each.key == "ctrl+o"]
@@ -71,7 +71,7 @@ def help_for(app: "EquerryApp") -> "Help":
     page = next(each for each in PAGES if app.page.id == f"page-{each.name}")
     inner = (key for each in app.page.query("*") for key in _keys_of(each))
     own = dict.fromkeys([*app.page.KEYS, *_keys_of(app.page), *inner])
-    everywhere = [(f"1 to {len(PAGES)}", "A page, while you are not typing"), *_keys_of(app)]
+    everywhere = [("1 to 9, 0", "A page, while you are not typing"), *_keys_of(app)]
     slashes = [(f"/{each.name} {each.needs}", each.about) for each in app.chat.slashes.all]
     return Help([(page.title, own), ("Everywhere", everywhere), ("In the prompt", slashes)])
 

@@ -44,6 +44,7 @@ _MEMORIES = Listing("memory", "id", "text", limited=True)
 _SERVERS = ("all", *OWN_SERVERS, _PLUGGED)
 _ROUTINES = Listing("routines", "routine", "description")
 _ROUTINE_VERBS = ("show", "on", "off", "run", "dry-run", "edit", "remove")
+_DESK_VERBS = ("on", "off", "remove")
 _PATH = ("",)
 
 # By the end of a command's path and the name of its parameter. The longest that fits counts.
@@ -58,6 +59,8 @@ OFFERS: dict[str, tuple[Listing | str, ...]] = {
     **dict.fromkeys(("cancel job", "reply job", "retry job", "steer job"), (_OPEN_JOBS,)),
     **dict.fromkeys(("equerry show id", "forget ids"), (_JOBS, _WAITING, _CHANGES)),
     **{f"routine {verb} name": (_ROUTINES,) for verb in _ROUTINE_VERBS},
+    **{f"desk {verb} name": (Listing("desks", "desk", "name"),) for verb in _DESK_VERBS},
+    "who": (Listing("callers", "number", "name", limited=True),),
     "schedule remove id": (Listing("schedules", "schedule", "goal"),),
     "approve changes": (_WAITING,),
     **dict.fromkeys(("memory edit id", "memory delete ids"), (_MEMORIES,)),

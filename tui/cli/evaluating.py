@@ -24,6 +24,7 @@ from tui.cli.sources import LANES, PROVIDERS
 @click.option("--lane", type=LANES, default="mechanic", help="Whose limits and model to use.")
 @click.option("--half", type=click.Choice(["tuning", "held_out"]), help="Of the built-in tasks.")
 @click.option("--cases", "files", multiple=True, type=Path, help="A file or folder of your tasks.")
+@click.option("--desk", metavar="NAME_OR_FILE", help="Hold a front desk's test conversations.")
 @click.option("--mine", is_flag=True, help="The tasks that `eval add` has saved.")
 @click.option("--only", multiple=True, help="A task's id, or a kind such as one_tool.")
 @click.option("--one-conversation", is_flag=True, help="Ask them all in one, as in the app.")
@@ -43,6 +44,11 @@ def evaluate(context: click.Context, /, **given: Any) -> None:
         return
     from tui.eval import cases, report, session
 
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(1))
+    if given["desk"]:
+        _test_desk(given)
+        return
     paths = [*given["files"], *[_saved()] * given["mine"]]
     if given["mine"] and not _saved().is_dir():
         raise EquerryError("not_found", "You have saved no task yet. See `equerry eval add`.")
@@ -60,10 +66,21 @@ def evaluate(context: click.Context, /, **given: Any) -> None:
         personas=list(dict.fromkeys(given["personas"])),
         **{name: given[name] for name in ("lane", "one_conversation", "max_cost")},
     )
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(1))
     runs = session.score(plan)
     output.answer({"runs": runs, "differences": report.differences(runs)}, "", *report.table(runs))
+
+
+def _test_desk(given: dict[str, Any]) -> None:
+    from tui.eval import desk, session
+
+    if any(given[name] for name in ("personas", "half", "files", "mine", "listing")):
+        raise click.UsageError("A desk has a persona and tests of its own.")
+    path, config = desk.path_of(given["desk"]), session.owner_config()
+    if not (given["names"] or given["provider"]) and (own := desk.model_of(path)):
+        given["names"] = [own]
+    key = output.secret("The key", True, "--key-stdin") if given["key_stdin"] else ""
+    runs = desk.score(path, _models(config, given), key, given["only"], given["max_cost"])
+    output.answer({"runs": runs}, "", *(run["words"] for run in runs))
 
 
 def _models(config: dict[str, Any], given: dict[str, Any]) -> list[str | dict[str, Any]]:

@@ -33,6 +33,15 @@ EXAMPLES = {
         "add database shop postgresql://reader@localhost/shop --password-stdin",
     ),
     "add repo": ('add repo ~/code/site --test "make test" --token-stdin',),
+    "add twilio": ("add twilio office --number +447700900123 --account AC… --token-stdin",),
+    "add whatsapp": ("add whatsapp chat --number +447700900123 --phone-id 1065… --token-stdin",),
+    "desk": (
+        "desk add examples/desks/cleaning.toml",
+        "desk on cleaning",
+        "desk show +447700900461",
+        'desk reply +447700900461 "I will call you at three"',
+    ),
+    "webhooks": ("webhooks start --url https://desk.example.org --port 8790",),
     "fix": ("fix site 12", 'fix . "Dates in March are a day off" --lane genius'),
     "add model": (
         "add model local --provider ollama --model qwen3:8b",

@@ -17,7 +17,7 @@ GROUPS: Groups = {
         "setup": ("setup", "Be led through a model, a folder, mail and a calendar"),
         "demo": ("demo", "Try it on a made-up week of documents, mail and events"),
         "add": (
-            "sources accounts shell servers web databases repos",
+            "sources accounts shell servers web databases repos channels",
             "Add a folder, account, model and more",
         ),
         "completion": ("completing", "Print the script for tab completion in your shell"),
@@ -62,7 +62,7 @@ GROUPS: Groups = {
         "personas": ("prompts", "List the personas"),
         "skills": ("prompts", "List the skills"),
         "budget": ("steering", "Show limits, today's use and prices"),
-        "eval": ("evaluating", "Score a model"),
+        "eval": ("evaluating", "Score a model, or a front desk"),
     },
     "Other programs": {
         "connect": ("connect", "Let an MCP client use Equerry"),
@@ -81,6 +81,12 @@ GROUPS: Groups = {
     "While you are away": {
         "schedule": ("schedules", "Run a job or be reminded at a time, once or repeatedly"),
         "routine": ("routines", "Switch on, try or make work that runs by itself"),
+    },
+    "Away from the terminal": {
+        "telegram": ("channels", "Pair your phone with your Telegram bot"),
+        "web": ("channels", "Serve the web page and the HTTP API on this machine"),
+        "desk": ("desks", "Answer other people by SMS, WhatsApp and phone"),
+        "webhooks": ("channels", "Take what Twilio and WhatsApp deliver"),
     },
     "Keep it running": {
         "service": ("service", "Keep it running from login on"),

@@ -75,10 +75,18 @@ class Stage:
             "imap": f"imap://{servers.HOST}:{self._imap}",
             "smtp": f"smtp://{servers.HOST}:{self._smtp.port}",
         }
-        for kind, source in (("mail", mail), ("calendar", {"url": self._caldav_url})):
-            source = {"kind": kind, "user": world.USER, **source}
-            client.post("sources", name=kind, source=source, secret=self._password)
+        self._add(client, "mail", mail)
+        self._add(client, "calendar", {"url": self._caldav_url})
         client.post("sync")
+
+    def add_empty_calendar(self, client: Client) -> None:
+        servers.await_port(self._caldav)
+        self.add_events(())
+        self._add(client, "calendar", {"url": self._caldav_url})
+
+    def _add(self, client: Client, kind: str, settings: Mapping[str, str]) -> None:
+        source = {"kind": kind, "user": world.USER, **settings}
+        client.post("sources", name=kind, source=source, secret=self._password)
 
     @property
     def _caldav_url(self) -> str:

@@ -59,7 +59,7 @@ class Runner:
     def __post_init__(self) -> None:
         self._zone = ZoneInfo(self.client.get("status")["zone"])
         self._clean = State.of(self.stage)
-        self._indexed()
+        await_index(self.client)
 
     def run(self, case: Case, entrant: Entrant) -> Outcome:
         now = datetime.now(self._zone)
@@ -146,7 +146,7 @@ class Runner:
             | ({"location": e.location} if e.location else {})
             for e in case.events
         )
-        self._indexed()
+        await_index(self.client)
         return State.of(self.stage)
 
     def _clear(self, job: dict[str, Any], unseen: list[dict[str, Any]], after: State) -> None:
@@ -155,20 +155,21 @@ class Runner:
                 self.client.post("changes", change["change"], "undo")
         if after != self._clean:
             self._clean.restore(self.stage, after)
-            self._indexed()
+            await_index(self.client)
         if self.one_conversation:
             self._latest = job["job"]
         else:
             # Or a later job could find its answer among the past conversations.
             self.new_conversation()
 
-    def _indexed(self) -> None:
-        """Search by meaning fills in after a sync, and a score must not depend on how fast."""
-        deadline = time.monotonic() + _INDEX_SECONDS
-        self.client.post("sync")
-        while time.monotonic() < deadline and any(
-            words in str(self.client.post("call", tool=tool, arguments={"query": "any zzz"}))
-            for tool in ("files_search", "mail_search")
-            for words in ("items so far", "waiting for its model")
-        ):
-            time.sleep(0.3)
+
+def await_index(client: Client) -> None:
+    """Search by meaning fills in after a sync, and a score must not depend on how fast."""
+    deadline = time.monotonic() + _INDEX_SECONDS
+    client.post("sync")
+    while time.monotonic() < deadline and any(
+        words in str(client.post("call", tool=tool, arguments={"query": "any zzz"}))
+        for tool in ("files_search", "mail_search")
+        for words in ("items so far", "waiting for its model")
+    ):
+        time.sleep(0.3)

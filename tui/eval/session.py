@@ -54,12 +54,12 @@ def score(plan: Plan) -> list[dict[str, Any]]:
     named = (name for name in plan.personas if name != NO_PERSONA)
     personas = {name: connect().get("personas", name, "file") for name in named}
     with Stage() as stage:
-        _settle_in(Home.find(stage.env), personas)
+        settle_in(Home.find(stage.env), personas)
         client = connect(stage.env)
         entrants = [
             entrant.model_copy(update=_with(entrant, persona))
             for place, model in enumerate(plan.models)
-            for entrant in [_entered(stage, client, f"model{place}", model, plan.key)]
+            for entrant in [entered(stage, client, f"model{place}", model, plan.key)]
             for persona in plan.personas or [""]
         ]
         for each in entrants:
@@ -74,7 +74,7 @@ def score(plan: Plan) -> list[dict[str, Any]]:
         return [_scored(runner, entrant, plan) for entrant in entrants]
 
 
-def _settle_in(home: Home, personas: dict[str, Any]) -> None:
+def settle_in(home: Home, personas: dict[str, Any]) -> None:
     """The owner's limits and personas come along. Their sources never do."""
     config = {name: value for name, value in owner_config().items() if name in _CARRIED_OVER}
     for lane in config.get("lanes", {}).values():
@@ -90,7 +90,7 @@ def _settle_in(home: Home, personas: dict[str, Any]) -> None:
         shutil.copyfile(file["path"], folder / f"{name}.md")
 
 
-def _entered(
+def entered(
     stage: Stage, client: Client, name: str, model: str | dict[str, Any], key: str
 ) -> Entrant:
     if isinstance(model, str):

@@ -2,9 +2,12 @@
 
 from assistant.api.routes import (  # noqa: F401
     answers,
+    asking,
     changes,
+    channels,
     clients,
     conversations,
+    desks,
     fixes,
     grants,
     health,

@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.requests import Request
 
 from assistant.api import views
-from assistant.api.routes.table import Window, body, route
+from assistant.api.routes.table import Drawing, Window, body, route
 from assistant.daemon import Daemon
 from capabilities.errors import EquerryError
 from capabilities.records import Record
@@ -33,12 +33,18 @@ class Settlement(Record):
     happened: bool | None = None
 
 
+def _shown(request: Request, view: dict[str, Any]) -> dict[str, Any]:
+    asked = Drawing.model_validate({"drawn": request.query_params.get("drawn", False)})
+    return views.drawn(view) if asked.drawn else view
+
+
 @route("GET", "/approvals")
 async def approvals(daemon: Daemon, request: Request) -> Any:
     with suppress(EquerryError):
         daemon.answers.expire()
         daemon.answers.withdraw_ungranted()
-    return [views.change_whole(daemon, e) for e in daemon.journal.changes.with_status("proposed")]
+    waiting = daemon.journal.changes.with_status("proposed")
+    return [_shown(request, views.change_whole(daemon, entry)) for entry in waiting]
 
 
 @route("POST", "/approvals")
@@ -56,7 +62,8 @@ async def history(daemon: Daemon, request: Request) -> Any:
 
 @route("GET", "/changes/{id}")
 async def change(daemon: Daemon, request: Request) -> Any:
-    return views.change_whole(daemon, daemon.journal.changes.get(request.path_params["id"]))
+    entry = daemon.journal.changes.get(request.path_params["id"])
+    return _shown(request, views.change_whole(daemon, entry))
 
 
 @route("POST", "/changes/{id}/approve")
@@ -89,7 +96,8 @@ async def cancel_change(daemon: Daemon, request: Request) -> Any:
 
 @route("GET", "/changes/{id}/undo")
 async def undo_preview(daemon: Daemon, request: Request) -> Any:
-    return views.preview(daemon, daemon.answers.inverse(request.path_params["id"]))
+    inverse = daemon.answers.inverse(request.path_params["id"])
+    return _shown(request, views.preview(daemon, inverse))
 
 
 @route("POST", "/changes/{id}/undo")

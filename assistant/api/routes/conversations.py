@@ -6,7 +6,8 @@ from typing import Any, get_args
 from pydantic import Field
 from starlette.requests import Request
 
-from assistant.api.routes.table import route
+from assistant.api import views
+from assistant.api.routes.table import Drawing, route
 from assistant.checks.items import resolved
 from assistant.config import LaneName
 from assistant.daemon import Daemon
@@ -29,7 +30,7 @@ class Reading(Record):
     limit: int = Field(10, ge=1, le=100)
 
 
-class Tracing(Record):
+class Tracing(Drawing):
     job: str | None = None
     before: int = Field(2**62, ge=0, le=2**62)
     limit: int = Field(100, ge=1, le=1000)
@@ -102,7 +103,10 @@ async def trace(daemon: Daemon, request: Request) -> Any:
         "jobs": [
             e.to_json() for job in begun if job for e in journal.events.read(job=job, limit=1)
         ],
-        "events": [pruned(event.to_json()) for event in events],
+        "events": [
+            pruned(views.traced(event.to_json()) if asked.drawn else event.to_json())
+            for event in events
+        ],
     }
 
 

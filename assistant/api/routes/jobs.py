@@ -8,20 +8,18 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from assistant.api import stream, views
-from assistant.api.routes.table import Page, Window, body, route
+from assistant.api.routes.table import Drawing, Page, Window, body, route
 from assistant.config import LaneName
 from assistant.daemon import Daemon
 from assistant.gate import rewinding
 from assistant.gate.answers import OWNER
-from assistant.jobs import piped
 from assistant.journal.jobs import Job
 from capabilities.errors import EquerryError
 from capabilities.jobs import ENDED, JobStatus
-from capabilities.origins import spotting
 from capabilities.records import Record
 
 
-class Following(Record):
+class Following(Drawing):
     job: str | None = None
     after: int | None = Field(None, ge=0, lt=2**62)
 
@@ -35,19 +33,6 @@ _ONLY: dict[str | None, tuple[JobStatus, ...]] = {
 class Listing(Window):
     only: Literal["open", "unsuccessful"] | None = None
     rated: Literal["good", "bad", "any"] | None = None
-
-
-class NewJob(Record):
-    goal: str = Field(pattern=r"\S", max_length=100_000)
-    lane: LaneName = "mechanic"
-    model: str | None = None
-    follows: str | None = None
-    # The text of a list, whose addresses count as chosen by the owner.
-    recipients: str = Field("", max_length=5_000_000)
-    # Bytes in base64, which the job reads as outside text.
-    piped: str = ""
-    background: bool = False
-    persona: str | None = None
 
 
 class Reply(Record):
@@ -69,7 +54,7 @@ async def events(daemon: Daemon, request: Request) -> Any:
     asked = Following.model_validate(dict(request.query_params))
     after = daemon.journal.events.last if asked.after is None else asked.after
     return StreamingResponse(
-        stream.follow(daemon, asked.job, after), media_type="text/event-stream"
+        stream.follow(daemon, asked.job, after, asked.drawn), media_type="text/event-stream"
     )
 
 
@@ -92,25 +77,6 @@ async def call(daemon: Daemon, request: Request) -> Any:
     if abandoned:
         raise EquerryError("invalid_state", "The call was cancelled. Make it again.")
     return calling.result().model_dump(mode="json", exclude_defaults=True)
-
-
-@route("POST", "/jobs", anyone=True)
-async def add_job(daemon: Daemon, request: Request) -> Any:
-    new = await body(request, NewJob)
-    named = sorted(spotting.addresses(new.recipients))
-    text = await asyncio.to_thread(piped.text_of, new.piped) if new.piped else ""
-    with daemon.journal.transaction():
-        job = daemon.queue.submit(
-            new.goal,
-            new.lane,
-            new.model,
-            new.follows,
-            named,
-            background=new.background,
-            persona=new.persona,
-        )
-        piped.record(daemon.gate, job.id, text)
-    return views.job_brief(daemon, job) | {"paused": daemon.journal.paused}
 
 
 @route("GET", "/jobs")

@@ -36,11 +36,8 @@ async def lend(daemon: Daemon, request: Request) -> Any:
 
 @route("GET", "/jobs/{id}/local-only")
 async def local_only(daemon: Daemon, request: Request) -> Any:
-    """Whether the job's conversation has read a source that was local-only then, or is now."""
-    jobs = daemon.journal.jobs
-    jobs.note_local_only(privacy.local_places(daemon.config.current))
-    labels = jobs.labels(jobs.get(request.path_params["id"]).conversation)
-    return any(marked or daemon.scopes.is_local_only(name) for name, marked in labels.items())
+    conversation = daemon.journal.jobs.get(request.path_params["id"]).conversation
+    return privacy.has_read_local_only(daemon.journal, daemon.config.current, conversation)
 
 
 @route("GET", "/personas/{name}/file")

@@ -110,6 +110,8 @@ async def _source(daemon: Daemon, name: str, source: Source) -> dict[str, Any]:
         plugged = daemon.plugged.view(name)
         state = "review" if plugged["needs_review"] else "ready"
         return view | {"state": state, "tools": len(plugged["tools"])}
+    if source.kind == "telegram" and (fault := daemon.channels.troubles.get(name)):
+        return view | {"state": "trouble", "trouble": fault}
     if name not in daemon.sources.followed:
         return view
     if daemon.journal.paused:

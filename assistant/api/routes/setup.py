@@ -65,6 +65,7 @@ async def add_source(daemon: Daemon, request: Request) -> Any:
         read_only=new.read_only,
     )
     daemon.answers.withdraw_ungranted()
+    daemon.channels.refresh()
     return {
         "name": new.name,
         "kind": new.source.kind,
@@ -98,6 +99,10 @@ async def add_model(daemon: Daemon, request: Request) -> Any:
 async def remove(daemon: Daemon, request: Request) -> Any:
     removed = await daemon.sources.remove((await body(request, Removal)).names)
     daemon.answers.withdraw_over(removed)
+    if removed == "telegram":
+        from assistant.channels.telegram import pairing
+
+        pairing.end(daemon.journal)
     daemon.answers.withdraw_ungranted()
     return {"removed": removed}
 

@@ -33,6 +33,11 @@ async def body(request: Request, form: type[Body]) -> Body:
     return form.model_validate_json(await request.body() or b"{}")
 
 
+class Drawing(Record):
+    # Adds the lines that the terminal would show.
+    drawn: bool = False
+
+
 class Page(Record):
     limit: int = Field(100, ge=1, le=100_000)
 

@@ -40,7 +40,7 @@ class Sweep(Step, Settings):
     def _fillable(self) -> Self:
         known = {"person": _PERSON, **dict.fromkeys((self.noun, "settings", "today", "now"))}
         try:
-            for source in templates.holes([self.subject, self.body]):
+            for source in templates.holes([self.subject, self.body, self.text]):
                 templates.check(source, known)
         except templates.Fault as fault:
             raise ValueError(fault.message) from None
@@ -124,12 +124,13 @@ class Sweep(Step, Settings):
             due.person.address,
             one_line(templates.text_of(self.subject, values), 300),
             templates.text_of(self.body, values).strip() + "\n",
+            templates.text_of(self.text or self.body, values).strip(),
             (due.attachment,) if due.attachment else (),
             self.account,
         )
 
     def tools(self) -> Iterable[str]:
-        yield from (channel.tool for channel in CHANNELS.values())
+        yield from (CHANNELS[name].tool for name in self.channels)
         yield from ["files_read"] * bool(self.file or self.people)
         yield from ["files_list"] * (self.sweep == "invoices")
         yield from ["calendar_list", "calendar_read"] * (not self.file)
@@ -137,9 +138,16 @@ class Sweep(Step, Settings):
     def needs(self, settings: Values) -> Iterable[Need]:
         """With no list of the owner's, there is nobody to agree to in advance."""
         powers = (FOR_GOOD, CARRIES) if self.sweep == "invoices" else (FOR_GOOD,)
+        ways = {CHANNELS[name].tool: CHANNELS[name].action for name in self.channels}
         return [
-            Need(each.tool, (each.action,), people=("listed",), powers=powers, per_day=self.most)
-            for each in CHANNELS.values()
+            Need(
+                tool,
+                (action,),
+                people=("listed",),
+                powers=powers if tool == "mail_send" else (FOR_GOOD,),
+                per_day=self.most,
+            )
+            for tool, action in ways.items()
             if self.file or self.people
         ]
 

@@ -40,10 +40,11 @@ class Gathering:
         listed = await self._table("people", settings.people, headings.PERSON)
         rows = await self._table("file", settings.file, COLUMNS[settings.sweep])
         if listed:
-            listed.require("email")
+            listed.require(*settings.address_columns)
         if rows:
-            rows.require("email", *["name", "last_name"] * bool(listed))
-        people = await asyncio.to_thread(People, listed, settings, self.config.zone)
+            rows.require(*settings.address_columns, *["name", "last_name"] * bool(listed))
+        line = next((each.number for each in self.config.lines.values()), None)
+        people = await asyncio.to_thread(People, listed, settings, self.config.zone, line)
         if rows and settings.sweep == "invoices":
             pdfs = await self._pdfs()
             found = await asyncio.to_thread(invoices.overdue, rows, people, pdfs, settings, today)

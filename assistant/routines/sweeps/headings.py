@@ -10,6 +10,8 @@ Known = dict[str, str]
 PERSON: Known = {
     "email": "email, email address, mail, mail address, customer email, client email, contact "
     "email, patient email, billing email, email 1 value, email adresse, courriel, correo",
+    "phone": "mobile, mobile number, mobile phone, cell, cell phone, whatsapp, handy, portable, "
+    "movil, phone, phone number, phone 1 value, telephone, tel, telefon, telefono",
     "name": "name, full name, contact name, customer name, client name, patient name, customer, "
     "client, patient, contact, company, bill to, kunde, nom, nombre",
     "first_name": "first name, given name, forename, vorname, prenom",

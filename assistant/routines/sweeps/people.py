@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from assistant.routines.sweeps.cells import BadCell, quoted, word, yes_or_no
-from assistant.routines.sweeps.channels import CHANNELS, mail_address
+from assistant.routines.sweeps.channels import CHANNELS, mail_address, phone_number
 from assistant.routines.sweeps.settings import Settings
 from assistant.routines.sweeps.table import Row, Table
 from capabilities import hours
@@ -41,16 +42,27 @@ class Person:
 class People:
     """The owner's list. What it says of someone's wishes holds wherever they turn up."""
 
-    def __init__(self, table: Table | None, settings: Settings, zone: tzinfo) -> None:
-        self._settings, self._zone = settings, zone
+    def __init__(
+        self, table: Table | None, settings: Settings, zone: tzinfo, line: str | None = None
+    ) -> None:
+        """A phone number with no country's code is from that of the `line`."""
+        self._settings, self._zone, self._line = settings, zone, line
         self._by_address: defaultdict[str, list[Row]] = defaultdict(list)
         self._by_name: defaultdict[str, list[Row]] = defaultdict(list)
         self._unread = spotting.addresses("\n".join(table.unread if table else ()))
         for row in table.rows if table else ():
             for address in spotting.addresses(row["email"]):
                 self._by_address[address].append(row)
+            if number := self._number(row.cells):
+                self._by_address[number].append(row)
             if name := _spelling(name_in(row.cells)):
                 self._by_name[name].append(row)
+
+    def _number(self, cells: Mapping[str, str]) -> str | None:
+        with suppress(BadCell):
+            if "phone" in self._settings.address_columns and cells.get("phone"):
+                return phone_number(cells["phone"], self._line)
+        return None
 
     def named_in(self, title: str) -> list[str]:
         """Whole names of two words or more, as one word fits too much."""
@@ -75,39 +87,44 @@ class People:
             if leaves or word(each.get("channel", "")) in _NEVER:
                 raise OptedOut
         name = name_in(merged)
-        channel = self._channel(merged.get("channel", ""), name or merged.get("email", ""))
+        channel = self._channel(merged, name or merged.get("email", ""))
         if not (cell := merged.get(CHANNELS[channel].column)):
             raise BadCell(f"there is no address for {quoted(name)}. Add one.")
         return Person(
             name,
             merged.get("first_name") or name.rpartition(",")[2].strip().partition(" ")[0],
             channel,
-            CHANNELS[channel].address(cell),
+            CHANNELS[channel].address(cell, self._line),
             self._zone_of(merged.get("zone", "")),
             self._quiet(merged.get("quiet", "")),
             own or bool(rows),
         )
 
     def _rows(self, cells: Mapping[str, str]) -> list[Row]:
+        by_number = self._by_address.get(self._number(cells) or "", [])
         if cells.get("email"):
             if (address := mail_address(cells["email"]).lower()) in self._unread:
                 raise BadCell(f"the wishes of {address} are in a row that cannot be read. Mend it.")
-            return self._by_address.get(address, [])
+            return self._by_address.get(address, []) + by_number
+        if by_number:
+            return by_number
         rows = self._by_name.get(_spelling(name := name_in(cells)), [])
-        if len({row["email"].lower() for row in rows}) > 1:
+        if len({row["email"].lower() or self._number(row.cells) for row in rows}) > 1:
             raise BadCell(
                 f"{quoted(name)} could be {rows[0].where} or {rows[1].where}. Give the address."
             )
         return rows
 
-    def _channel(self, cell: str, who: str) -> str:
+    def _channel(self, cells: Mapping[str, str], who: str) -> str:
+        cell, ours = cells.get("channel", ""), self._settings.channels
         wished = [each.strip() for each in re.split(r"[,;/&+]| or | and ", word(cell))]
-        usable = (name for wish in wished for name, way in CHANNELS.items() if wish in way.names)
-        usual = "mail" if word(cell) in _NO_WISH else self._settings.fallback
+        usable = (name for wish in wished for name in ours if wish in CHANNELS[name].names)
+        possible = next((name for name in ours if cells.get(CHANNELS[name].column)), ours[0])
+        usual = possible if word(cell) in _NO_WISH else self._settings.fallback
         if not (channel := next(usable, usual)):
             raise BadCell(
-                f"{quoted(who)} prefers {quoted(cell)}, which Equerry cannot send by. Reach them "
-                'yourself, or set fallback = "mail" in the routine.'
+                f"{quoted(who)} prefers {quoted(cell)}, which this routine cannot send by. Reach "
+                'them yourself, add to its `channels`, or set fallback = "mail".'
             )
         return channel
 

@@ -1,7 +1,7 @@
 """What the owner says about a sweep: where to look, what to write, and when not to."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -13,6 +13,7 @@ from capabilities.records import Record
 from capabilities.watching import AnyOf
 
 MAX_STAGES = 6
+_MAIL = ("mail",)
 
 Kind = Literal["appointments", "invoices", "services"]
 
@@ -60,14 +61,28 @@ class Settings(Record):
     body: str = Field(pattern=r"\S")
     account: str | None = None
     quiet: Annotated[str, AfterValidator(_quiet)] = "20:00-08:00"
+    # The first is for whoever has no wish. These two are left out of a routine's seal while it
+    # only writes mail, so that its standing approvals hold as they were given.
+    channels: Annotated[AnyOf, AfterValidator(lambda names: tuple(map(_channel, names)))] = Field(
+        _MAIL, min_length=1, exclude_if=lambda names: names == _MAIL
+    )
+    text: str | None = Field(None, pattern=r"\S", exclude_if=lambda text: text is None)
     fallback: Annotated[str, AfterValidator(_channel)] | None = None
     most: int = Field(100, ge=1, le=500)
     columns: dict[str, str] = {}
     dates: Order | None = None
     decimal: Point | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_unused(cls, given: Any) -> Any:
+        unused = isinstance(given, dict) and given.get("channels", "mail") in ("mail", ["mail"])
+        return {key: value for key, value in given.items() if key != "text"} if unused else given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.fallback not in (None, *self.channels):
+            raise ValueError("fallback must be one of channels")
         if self.sweep != "appointments" and not self.file:
             raise ValueError(f"give file, the CSV file that lists the {self.sweep}")
         for name in filter(None, (self.file, self.people)):
@@ -82,6 +97,10 @@ class Settings(Record):
         if odd := self.columns.keys() - COLUMNS[self.sweep].keys():
             raise ValueError(f"columns: {min(odd)} is none of {', '.join(COLUMNS[self.sweep])}")
         return self
+
+    @property
+    def address_columns(self) -> list[str]:
+        return list(dict.fromkeys(CHANNELS[name].column for name in self.channels))
 
     def path(self, name: str) -> str:
         return name if name.startswith("~/") else str(PurePosixPath(self.folder or "", name))

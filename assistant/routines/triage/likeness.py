@@ -22,10 +22,11 @@ _CLOSE, _CLEAR = 0.27, 0.02
 class Likeness:
     """Its model's process is started when it is first needed, and ended by `close`."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, vectors: dict[str, Vector] | None = None) -> None:
+        """`vectors` may be kept from one to the next."""
         self._setup = setup
         self._embedder: Embedder | None = None
-        self._vectors: dict[str, Vector] = {}
+        self._vectors = {} if vectors is None else vectors
 
     async def prepare(self, rules: Sequence[str]) -> None:
         """Raises if there is no model, before a slower one has been asked in vain."""
@@ -40,19 +41,27 @@ class Likeness:
         best, second, *_ = sorted([*scores, -1.0], reverse=True)
         return scores.index(best) if best >= _CLOSE and best - second >= _CLEAR else None
 
+    async def scores(self, known: Sequence[str], text: str) -> list[float]:
+        """How close a text is to each. Its own vector is not kept."""
+        own = self._vectors.get(text) or await self._embedded(text)
+        return [_cosine(await self._vector(each), own) for each in known]
+
     def close(self) -> None:
         if self._embedder:
             self._embedder.close()
 
     async def _vector(self, text: str) -> Vector:
         if text not in self._vectors:
-            self._embedder = embedder = self._embedder or self._started()
-            # Shielded, as its thread cannot give a result to a future that was cancelled.
-            if not (raw := await asyncio.shield(asyncio.wrap_future(embedder.embed(text)))):
-                raise _lacking(embedder.fault or "it has stopped")
-            length = math.hypot(*(numbers := array("b", raw)))
-            self._vectors[text] = [number / length for number in numbers]
+            self._vectors[text] = await self._embedded(text)
         return self._vectors[text]
+
+    async def _embedded(self, text: str) -> Vector:
+        self._embedder = embedder = self._embedder or self._started()
+        # Shielded, as its thread cannot give a result to a future that was cancelled.
+        if not (raw := await asyncio.shield(asyncio.wrap_future(embedder.embed(text)))):
+            raise _lacking(embedder.fault or "it has stopped")
+        length = math.hypot(*(numbers := array("b", raw)))
+        return [number / length for number in numbers]
 
     def _started(self) -> "Embedder":
         from mcp_servers.kit.meaning.embedder import Embedder

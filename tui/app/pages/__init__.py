@@ -18,6 +18,10 @@ class Listed(NamedTuple):
     def title(self) -> str:
         return self.name.capitalize()
 
+    @property
+    def key(self) -> str:
+        return str((PAGES.index(self) + 1) % 10)
+
     def build(self) -> Page:
         module = import_module(f"{__name__}.{self.name}")
         page: Page = getattr(module, f"{self.title}Page")(id=f"page-{self.name}")
@@ -35,4 +39,5 @@ PAGES = (
     Listed("memory", "What Equerry remembers"),
     Listed("sources", "Folders, accounts, models and servers"),
     Listed("grants", "Who may do what, and standing approvals"),
+    Listed("desks", "Front desks, their callers, and how they are doing"),
 )
