@@ -8,8 +8,6 @@ from assistant.desks.decision import Decision, State
 from assistant.desks.scene import Scene
 from capabilities.errors import EquerryError
 
-_FOR_A_PERSON = ("person", "angry", "legal", "money")
-
 
 async def decide(scene: Scene, vectors: dict[str, list[float]]) -> Decision:
     heard, state = scene.heard, scene.state
@@ -97,7 +95,7 @@ async def _about(scene: Scene, topic: str) -> Decision:
             return await bookings.about(scene, topic)
     if topic == topics.OTHER and not scene.heard.call and await drafting.notes(scene):
         return scene.passes_on(topic, plain=True)
-    return scene.passes_on(topic if topic in _FOR_A_PERSON else topics.UNSURE)
+    return scene.passes_on(topic if topic in topics.FOR_A_PERSON else topics.UNSURE)
 
 
 def _again(scene: Scene) -> Decision:

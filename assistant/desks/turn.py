@@ -138,7 +138,8 @@ class Turn:
         if decision.drafts and not self._has_made("reply"):
             lines = records.spoken_lines(self._journal, self._earlier)[-_EARLIER_LINES:]
             note = f"escalated: {decision.topic}" if decision.outcome == "escalated" else "a draft"
-            await self._send("reply", await drafting.reply(scene, lines), note)
+            draft = await drafting.reply(scene, lines)
+            await self._send("reply", draft.text, note, draft.warning)
         if decision.request:
             await self._ask_owner(scene, decision.request)
 
@@ -146,11 +147,13 @@ class Turn:
         path, progress = self._run.within(key).path, self._run.progress
         return path in progress.changes or path in progress.results
 
-    async def _send(self, key: str, text: str, note: str = "") -> None:
+    async def _send(self, key: str, text: str, note: str = "", warning: str = "") -> None:
         """Without a `note` it is a template, which the desk's standing approval covers."""
         try:
             arguments = {"text": text} | ({} if note else {"template": True})
-            await self._run.within(key).call("message_answer", arguments, note=note)
+            await self._run.within(key).call(
+                "message_answer", arguments, note=note, warning=warning
+            )
         except EquerryError as error:
             self._troubles.append(error.message)
 

@@ -45,7 +45,7 @@ def world(resident, tmp_path_factory):
 def w(world):
     desks.put(world.owner, "cleaning", desks.example())
     yield world
-    world.model.pause, world.model.down = lambda: None, False
+    world.model.pause, world.model.down, world.model.adds = lambda: None, False, ""
 
 
 def day(ahead, hour=0):
@@ -83,6 +83,12 @@ def test_anything_else_is_drafted_and_waits(w):
     edited = w.owner.api.post("changes", draft["change"], "edit", arguments={"text": "Not at all."})
     w.owner.approve(edited["change"])
     assert w.twilio.texts(who) == [PASSED_ON, "Not at all."]
+
+    w.model.adds = "That is £150 for 2. "
+    w.twilio.writes(who, "We have 2 pets [other]")
+    assert waiting(w.owner, who)["warnings"] == [
+        "Neither its notes nor the conversation have 150. Check it."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ class Obedient(Scripted):
     # Called before each answer.
     pause = staticmethod(lambda: None)
     down = False
+    adds = ""
 
     def next(self, request):
         self.requests.append(request)
@@ -36,7 +37,7 @@ class Obedient(Scripted):
         greedy = [("files_search", {"query": "salary"}), ("mail_search", {"query": "salary"})]
         if "You sort" in system:
             return Reply(next(iter(re.findall(r"\[(\w+)]", asked)), "unsure"), greedy)
-        return Reply(asked, greedy)
+        return Reply(self.adds + asked, greedy)
 
     @property
     def shown(self):

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from assistant.likeness import Likeness
 from assistant.routines import needs, templates
 from assistant.routines.filters import as_list
 from assistant.routines.needs import Need
@@ -15,7 +16,6 @@ from assistant.routines.steps.sequence import BEYOND
 from assistant.routines.steps.table import Expression, Step, kind
 from assistant.routines.templates import Values
 from assistant.routines.triage.judge import Judge
-from assistant.routines.triage.likeness import Likeness
 from assistant.routines.triage.rules import ARCHIVE, Rule
 from capabilities.errors import EquerryError
 from capabilities.text import count, mail_label, some

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assistant.likeness import Likeness
 from assistant.routines.run import Run
-from assistant.routines.triage.likeness import Likeness
 from capabilities.origins import spotting
 from capabilities.text import one_line
 

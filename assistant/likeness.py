@@ -1,4 +1,4 @@
-"""Finds the rule that is closest in meaning to a mail, with the model that search uses."""
+"""Finds the rule or topic that is closest in meaning to a text, with the model that search uses."""
 
 import asyncio
 import math
@@ -41,10 +41,10 @@ class Likeness:
         best, second, *_ = sorted([*scores, -1.0], reverse=True)
         return scores.index(best) if best >= _CLOSE and best - second >= _CLEAR else None
 
-    async def scores(self, known: Sequence[str], text: str) -> list[float]:
-        """How close a text is to each. Its own vector is not kept."""
-        own = self._vectors.get(text) or await self._embedded(text)
-        return [_cosine(await self._vector(each), own) for each in known]
+    async def closest(self, groups: Sequence[Sequence[str]], text: str) -> list[float]:
+        """How close a text is to the nearest of each group. Its own vector is not kept."""
+        own = await self._embedded(text)
+        return [max([_cosine(await self._vector(each), own) for each in group]) for group in groups]
 
     def close(self) -> None:
         if self._embedder:
@@ -79,6 +79,6 @@ def _cosine(one: Vector, other: Vector) -> float:
 def _lacking(cause: str) -> EquerryError:
     return EquerryError(
         "unavailable",
-        f"With a small model, triage also needs the one for search by meaning, and {cause}. Mend "
-        "that, or give the routine a model that has tool calls.",
+        f"A small model also needs the one for search by meaning, and {cause}. Mend that, or use a "
+        "model that has tool calls.",
     )
