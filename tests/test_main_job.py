@@ -55,8 +55,8 @@ def test_installed_elsewhere(package, tmp_path, owner, model, post, diary):
     run(python, "-m", "pip", "install", *alone, package(source), cwd=tmp_path)
     shutil.rmtree(source)
     assert str(venv) in run(python, "-c", "import vault; print(vault.__file__)", cwd=tmp_path)
-    assert (site / "tui/app/app.tcss").exists()
-    assert (site / "tui/demo/week.toml").exists()
+    for data in ("tui/app/app.tcss", "tui/demo/week.toml", "assistant/site/page.html"):
+        assert (site / data).exists()
 
     (tmp_path / "vault.py").write_text("raise SystemExit('a stray module was imported')")
     owner.command = [venv / "bin/equerry"]

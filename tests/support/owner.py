@@ -12,6 +12,7 @@ from assistant.client import Home
 from launchd import ondemand
 from tests.support.nursery import PASSPHRASE
 
+COMMAND = [sys.executable, "-P", "-m", "tui"]
 ENDED = ("succeeded", "failed", "aborted")
 NO_PAUSES = "retry_seconds = [0, 0, 0]\n"
 NO_MEANING = 'search_model = ""\n'
@@ -52,7 +53,7 @@ class Owner:
         if self.nursery:
             folders = (str(self.nursery), os.environ.get("PYTHONPATH"))
             self.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
-        self.command = [sys.executable, "-P", "-m", "tui"]
+        self.command = list(COMMAND)
         self.home = Home.find(self.env)
         self.home.create()
         config = config if "retry_seconds" in config else NO_PAUSES + config
@@ -69,12 +70,16 @@ class Owner:
         return ondemand.connect(self.env)
 
     def run(self, *arguments, stdin=""):
+        command = self.command
+        # Only a command that is on pipes and is left to end, as no signal is passed on.
+        if self.nursery and command[-4:] == COMMAND:
+            command = [*command[:-3], "-S", f"{self.nursery}/sitecustomize.py"]
         done = subprocess.run(
-            [*self.command, *map(str, arguments)],
+            [*command, *map(str, arguments)],
             input=stdin,
             capture_output=True,
             text=True,
-            env=self.env | ({"EQUERRY_TESTS_PIPED": "1"} if self.nursery else {}),
+            env=self.env,
             cwd=self.root,
         )
         assert "Traceback" not in done.stderr, done.stderr
