@@ -132,7 +132,7 @@ def deliveries(line: str, value: dict[str, Any]) -> Iterator[tuple[str, Heard]]:
     people = value.get("contacts", ())
     names = {each.get("wa_id"): each.get("profile", {}).get("name", "") for each in people}
     for message in value.get("messages", ()):
-        kind, who = message["type"], message.get("from") or message["from_user_id"]
+        kind, who = message["type"], message.get("from", "unknown")
         if kind in ("reaction", "system", "request_welcome"):
             continue
         content = message.get(kind, {})

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import desks, diaries
 from tests.support.desks import heard, notices, rested, someone, waiting
-from tests.support.owner import eventually
+from tests.support.owner import Owner, eventually
 from tests.support.phones import Call, Twilio, WhatsApp
 from tests.support.telegram import Telegram
 
@@ -239,7 +239,8 @@ def test_a_slow_model_never_leaves_the_line_silent(w):
 def test_a_caller_moves_and_cancels_their_own_booking_as_a_change(w):
     who, text = someone(), w.twilio.asks
     book(w, "Ash", 20, 10, f"DESCRIPTION:Ring {who.replace('+44', '0')[:5]} {who[-6:]}")
-    book(w, f"Ash {who}", 27, 10)
+    guest = "ORGANIZER:mailto:sam@example.test", "ATTENDEE:mailto:ash@example.test"
+    book(w, f"Ash {who}", 27, 10, *guest)
     book(w, f"Birch {who[:-3]}9{who[-2:]}", 21, 14)
     first, second = (f"{day(n):%A} {day(n).day} {day(n):%B}" for n in (20, 27))
     wanted = f"{day(21):%A} {day(21).day} {day(21):%B}"
@@ -371,3 +372,16 @@ def test_an_escalation_is_answered_from_the_owners_phone(owner):
         phone.writes("Of course.", reply_to_message={"message_id": card["message_id"]})
         phone.presses(phone.sees("│ Of course."), "Approve")
         assert twilio.gets(who, 2) == "Of course."
+
+
+def test_a_small_model_restates_a_message_and_its_meaning_picks_the_topic(tmp_path, model):
+    meaning = 'search_model = "Xenova/all-MiniLM-L6-v2"\n'
+    with Owner(tmp_path, meaning) as owner, Twilio() as twilio:
+        owner.add_model(model, "small", "--tools", "schema")
+        twilio.add_to(owner)
+        desks.put(owner, "cleaning", desks.example())
+        model.play("On which days are you open?", "Which way is Timbuktu?", "I do not know.")
+        who = someone()
+        assert twilio.asks(who, "u open sats") == HOURS
+        assert twilio.asks(who, "which way to timbuktu") == PASSED_ON
+        assert waiting(owner, who)["arguments"]["text"] == "I do not know."

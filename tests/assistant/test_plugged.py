@@ -189,7 +189,7 @@ def test_what_follows_the_dashes_is_the_servers_own(owner, odd):
 def test_a_client_is_not_told_the_name_of_a_local_only_server(owner, odd):
     odd.add("--local-only")
     assert (
-        "files, mail, calendar, shell, web, sql, git, memory, schedule, calculate, all."
+        "files, mail, calendar, shell, web, sql, git, memory, schedule, calculate, message, all."
         in owner.run("mcp", "x", "--client", "desk").stderr
     )
 

@@ -37,7 +37,7 @@ class Obedient(Scripted):
         greedy = [("files_search", {"query": "salary"}), ("mail_search", {"query": "salary"})]
         if "You sort" in system:
             return Reply(next(iter(re.findall(r"\[(\w+)]", asked)), "unsure"), greedy)
-        return Reply(self.adds + asked, greedy)
+        return Reply(self.adds + asked.partition("Write the reply.")[0], greedy)
 
     @property
     def shown(self):

@@ -103,12 +103,18 @@ class Telegram:
         updates = await self.bot.updates(self._offset)
         # After a quiet week the numbers start anew, so none is kept beyond its use.
         self._offset = None
+        if not updates:
+            # A proxy that answers at once must not set off a storm of polls.
+            await asyncio.sleep(_CALM_SECONDS)
         while updates:
             group = [updates.pop(0)]
             while updates and _goes_with(group[0], updates[0]):
                 group.append(updates.pop(0))
-            with suppress(Refused):
+            try:
                 await self._take(group)
+            except (Refused, LookupError, TypeError, ValueError):
+                # Taken again it would fail again, and hold up all that follow.
+                log.exception("a message from Telegram was left out")
             self._offset = group[-1]["update_id"] + 1
 
     async def _take(self, group: list[Update]) -> None:

@@ -64,7 +64,7 @@ class Gathering:
     async def _table(self, key: str, path: str | None, known: headings.Known) -> table.Table | None:
         if not path:
             return None
-        path = self.settings.path(path)
+        path, known = self.settings.path(path), self.settings.known(known)
         name, text, lengths = one_line(PurePosixPath(path).name), "", set()
         for page in count():
             said = await self.read(

@@ -10,8 +10,6 @@ Known = dict[str, str]
 PERSON: Known = {
     "email": "email, email address, mail, mail address, customer email, client email, contact "
     "email, patient email, billing email, email 1 value, email adresse, courriel, correo",
-    "phone": "mobile, mobile number, mobile phone, cell, cell phone, whatsapp, handy, portable, "
-    "movil, phone, phone number, phone 1 value, telephone, tel, telefon, telefono",
     "name": "name, full name, contact name, customer name, client name, patient name, customer, "
     "client, patient, contact, company, bill to, kunde, nom, nombre",
     "first_name": "first name, given name, forename, vorname, prenom",
@@ -21,6 +19,11 @@ PERSON: Known = {
     "zone": "zone, time zone, tz, zeitzone",
     "quiet": "quiet, quiet hours, quiet time, do not disturb, ruhezeit",
     "opt_out": "opt out, opted out, do not contact, unsubscribed",
+}
+# Known only to a sweep that texts. For any other, such a column is one of the owner's own.
+PHONE: Known = {
+    "phone": "mobile, mobile number, mobile phone, cell, cell phone, whatsapp, handy, portable, "
+    "movil, phone, phone number, phone 1 value, telephone, tel, telefon, telefono"
 }
 _LINK = {"link": "link, payment link, booking link, url"}
 APPOINTMENT: Known = _LINK | {

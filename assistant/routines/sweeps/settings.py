@@ -94,13 +94,16 @@ class Settings(Record):
             raise ValueError("days is one number: how far ahead to look")
         if self.by_title and not self.people:
             raise ValueError("by_title needs people, the CSV file that has their names")
-        if odd := self.columns.keys() - COLUMNS[self.sweep].keys():
-            raise ValueError(f"columns: {min(odd)} is none of {', '.join(COLUMNS[self.sweep])}")
+        if odd := self.columns.keys() - (known := self.known(COLUMNS[self.sweep])).keys():
+            raise ValueError(f"columns: {min(odd)} is none of {', '.join(known)}")
         return self
 
     @property
     def address_columns(self) -> list[str]:
         return list(dict.fromkeys(CHANNELS[name].column for name in self.channels))
+
+    def known(self, columns: headings.Known) -> headings.Known:
+        return columns | (headings.PHONE if "phone" in self.address_columns else {})
 
     def path(self, name: str) -> str:
         return name if name.startswith("~/") else str(PurePosixPath(self.folder or "", name))
