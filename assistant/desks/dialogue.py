@@ -21,7 +21,7 @@ async def decide(scene: Scene, vectors: dict[str, list[float]]) -> Decision:
         case "silence":
             return _again(scene)
         case "missed":
-            note = "Nobody took a call that was put through."
+            note = "Nobody took a call that was put through." * (not scene.textable)
             return scene.decided("escalated", "missed", drafts=scene.textable, for_owner=note)
         case "media":
             return scene.passes_on(topics.by_word(scene.desk, heard.text) or topics.UNSURE)

@@ -175,7 +175,11 @@ def bare(field: FormField, text: str, now: datetime, *, lenient: bool = False) -
     said = plain(text)
     if field.kind == "text":
         kept = _text(_LEAD_IN.sub("", text))
-        return kept if kept and (lenient or len(kept.split()) <= _BRIEF) else None
+        return (
+            kept
+            if kept and not is_question(text) and (lenient or len(kept.split()) <= _BRIEF)
+            else None
+        )
     if len(said.split()) > _BRIEF + 2 and not lenient:
         return None
     if field.kind == "yesno":

@@ -4,7 +4,8 @@
 const $ = (id) => document.getElementById(id);
 
 // As on the terminal, marks that hide or reorder text are spelt out.
-const ACTIVE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const ACTIVE =
+  /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 const inert = (text) =>
   String(text).replace(ACTIVE, (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`);
 

@@ -74,7 +74,11 @@ const loadReview = calmly(async () => {
   const before = [...box.querySelectorAll(".card")];
   Object.assign($("count"), { textContent: waiting.length, hidden: !waiting.length });
   document.title = `${waiting.length ? `(${waiting.length}) ` : ""}Equerry`;
-  if (box.children.length && cards.length === before.length && cards.every((c, n) => c === before[n])) {
+  if (
+    box.children.length &&
+    cards.length === before.length &&
+    cards.every((c, n) => c === before[n])
+  ) {
     return;
   }
   box.replaceChildren(...(cards.length ? cards : [empty("Nothing waits for you.")]));
@@ -104,11 +108,15 @@ async function look(brief) {
 }
 
 function entry(change) {
-  const when = new Date(change.created).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const when = new Date(change.created).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
   const status = change.status === "approved" ? "held" : change.status;
   const opens = button(change.summary, () => look(change), "quiet");
   opens.append(make("small", { className: TONES[status] ?? "quiet" }, `${status} · ${when}`));
-  const back = change.can_undo && button(status === "held" ? "Take back" : "Undo", () => undo(change));
+  const back =
+    change.can_undo && button(status === "held" ? "Take back" : "Undo", () => undo(change));
   return make("div", { className: "entry" }, opens, back);
 }
 

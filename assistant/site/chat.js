@@ -22,19 +22,24 @@ const note = (text, tone = "quiet") => line({ text, tone: `note ${tone}` });
 function prose(text) {
   const pieces = text.split(/(\*\*[^*\n]+\*\*|`[^`\n]+`)/).map((piece, place) => {
     if (place % 2 === 0) return piece;
-    return piece[0] === "`" ? make("code", {}, piece.slice(1, -1)) : make("b", {}, piece.slice(2, -2));
+    return piece[0] === "`"
+      ? make("code", {}, piece.slice(1, -1))
+      : make("b", {}, piece.slice(2, -2));
   });
   return make("p", {}, ...pieces);
 }
 
 function question(job) {
-  const wait = statusOf(job) === "waiting_human" && last(job, "job_status").answer && last(job, "job_waits");
+  const wait =
+    statusOf(job) === "waiting_human" && last(job, "job_status").answer && last(job, "job_waits");
   return wait && wait.kind !== "model" ? wait : null;
 }
 
 function* said(job) {
   for (const event of job.events) {
-    const own = { job_created: event.goal, job_reply: event.text, job_steered: event.text }[event.type];
+    const own = { job_created: event.goal, job_reply: event.text, job_steered: event.text }[
+      event.type
+    ];
     if (own) yield make("p", { className: "asked" }, own);
     if (event.type === "model_turn" && event.calls.length && event.text) yield prose(event.text);
     if (event.type === "job_waits" && event.kind !== "model") {
@@ -52,7 +57,11 @@ function* said(job) {
     for (const flag of flags) yield note(`⚑ ${flag.text}`, "heed");
     if (receipt) yield note(`Receipt: ${receipt}`);
   } else if (status !== "waiting_human") {
-    yield make("p", { id: `writing-${job.job}`, className: "quiet" }, chat.writing.get(job.job) || "Working…");
+    yield make(
+      "p",
+      { id: `writing-${job.job}`, className: "quiet" },
+      chat.writing.get(job.job) || "Working…",
+    );
   } else if (!answer) {
     yield button("Review what it proposes", () => show("review"));
   } else if (!question(job)) {
@@ -67,14 +76,20 @@ const loadChat = calmly(async () => {
     api("/conversations?limit=30"),
   ]);
   if (shown !== chat.shown) return;
-  Object.assign(chat, { jobs: found.jobs, conversation: found.conversation, shown: found.conversation });
+  Object.assign(chat, {
+    jobs: found.jobs,
+    conversation: found.conversation,
+    shown: found.conversation,
+  });
   const rows = found.jobs.flatMap((job) => [...said(job)]);
   if (found.earlier && chat.limit < 100) {
     rows.unshift(button("Earlier", () => ((chat.limit += JOBS), loadChat()), "quiet"));
   }
   if (!rows.length) rows.push(empty("Nothing changes until you have seen it and said yes."));
   following($("talk"), () => $("talk").replaceChildren(...rows));
-  const options = earlier.map((each) => make("option", { value: each.conversation }, each.goal.slice(0, 80)));
+  const options = earlier.map((each) =>
+    make("option", { value: each.conversation }, each.goal.slice(0, 80)),
+  );
   $("earlier").replaceChildren(make("option", { value: "" }, "New conversation"), ...options);
   $("earlier").value = chat.conversation ?? "";
   $("stop").hidden = chat.jobs.every((job) => ENDED.includes(statusOf(job)));
@@ -95,7 +110,8 @@ function hearInChat(event) {
     return;
   }
   if (["model_turn", "job_status"].includes(event.type)) chat.writing.delete(event.job);
-  const ours = event.conversation === chat.conversation || chat.jobs.some((job) => job.job === event.job);
+  const ours =
+    event.conversation === chat.conversation || chat.jobs.some((job) => job.job === event.job);
   if ((ours && /^job_|model_turn/.test(event.type)) || event.type === "forgotten") loadChat();
 }
 
@@ -107,7 +123,11 @@ async function send() {
     await api(`/jobs/${waiting.job}/reply`, { text });
   } else {
     chat.key ??= crypto.randomUUID();
-    const job = await api("/jobs", { goal: text, follows: chat.conversation, idempotency_key: chat.key });
+    const job = await api("/jobs", {
+      goal: text,
+      follows: chat.conversation,
+      idempotency_key: chat.key,
+    });
     chat.shown = chat.conversation = job.conversation;
   }
   if ($("goal").value.trim() === text) $("goal").value = "";

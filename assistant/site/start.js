@@ -4,7 +4,10 @@ const MOST_TRACED = 500;
 let paused = false;
 
 function trace(event) {
-  const row = event.type === "job_created" ? make("h2", {}, event.goal.slice(0, 200)) : event.line && line(event.line);
+  const row =
+    event.type === "job_created"
+      ? make("h2", {}, event.goal.slice(0, 200))
+      : event.line && line(event.line);
   if (!row) return;
   following($("trace"), () => {
     $("trace").querySelector(".empty")?.remove();
@@ -16,9 +19,14 @@ function trace(event) {
 async function loadStatus() {
   const status = await api("/status");
   const { model } = status;
-  const words = model ? `${model.model.split("/").pop()} · ${model.remote ? "remote" : "local"}` : "no model";
+  const words = model
+    ? `${model.model.split("/").pop()} · ${model.remote ? "remote" : "local"}`
+    : "no model";
   paused = status.paused;
-  Object.assign($("state"), { textContent: paused ? "Paused" : inert(words), className: paused ? "bad" : "" });
+  Object.assign($("state"), {
+    textContent: paused ? "Paused" : inert(words),
+    className: paused ? "bad" : "",
+  });
   Object.assign($("pause"), { textContent: paused ? "Resume" : "Pause", hidden: false });
 }
 
@@ -41,7 +49,7 @@ async function follow() {
   await Promise.all([loadStatus(), loadChat(), loadReview(), loadHistory()]);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const frames = (rest + piece.value).split("\n\n");
     rest = frames.pop();
     frames.forEach((frame) => hear(JSON.parse(frame.slice("data: ".length))));
@@ -55,7 +63,8 @@ onhashchange = () => {
 };
 wide.onchange = () => show(document.body.dataset.view);
 show("chat");
-for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => show(tab.dataset.view);
+for (const tab of document.querySelectorAll("nav button"))
+  tab.onclick = () => show(tab.dataset.view);
 $("pause").onclick = () => attempt(() => api(paused ? "/resume" : "/pause", {}));
 $("new").onclick = () => open(null);
 $("earlier").onchange = () => open($("earlier").value || null);
@@ -63,7 +72,12 @@ $("stop").onclick = () => attempt(stop);
 $("goal").oninput = () => (chat.key = null);
 $("goal").onkeydown = (key) => {
   // On a touch screen, Enter is the only way to a new line.
-  if (key.key === "Enter" && !key.shiftKey && !key.isComposing && matchMedia("(hover: hover)").matches) {
+  if (
+    key.key === "Enter" &&
+    !key.shiftKey &&
+    !key.isComposing &&
+    matchMedia("(hover: hover)").matches
+  ) {
     key.preventDefault();
     $("ask").requestSubmit();
   }

@@ -51,6 +51,7 @@ def test_values_that_name_their_field(text, values):
         (0, "the twenty-first of April", "Wednesday 21 April 2027"),
         (2, "3", "family"),
         (3, "It's Zoë O'Neil.", "Zoë O'Neil"),
+        (3, "How much is it?", None),
         (3, "Kim, see evil.example.com/pay", "Kim, see"),
     ],
 )

@@ -72,8 +72,8 @@ class Owner:
     def run(self, *arguments, stdin=""):
         command = self.command
         # Only a command that is on pipes and is left to end, as no signal is passed on.
-        if self.nursery and command[-4:] == COMMAND:
-            command = [*command[:-3], "-S", f"{self.nursery}/sitecustomize.py"]
+        if command == COMMAND and str(self.nursery) in self.env.get("PYTHONPATH", ""):
+            command = [sys.executable, "-S", f"{self.nursery}/sitecustomize.py"]
         done = subprocess.run(
             [*command, *map(str, arguments)],
             input=stdin,

@@ -216,8 +216,6 @@ def test_what_came_from_an_inner_local_only_folder_stays_local(reading, owner, m
     start_as_a_user(owner).folder("docs", "--shell")
     private = fill(owner.folder("docs/private", "--local-only"), {"diary": "SECRET"})
     (private / "lawyer").mkdir(0)
-    # A search names the folder that it cannot read only once the index has met it.
-    owner.api.post("sync")
     owner.add_model(model)
     owner.add_model(model, "far", "--remote")
     model.play(reading, "Read.")
