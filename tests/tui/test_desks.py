@@ -15,6 +15,8 @@ from tests.support.scripted import Reply, Scripted
 def test_the_page_shows_figures_and_conversations_and_takes_one_over(owner):
     async def steps(driver):
         await driver.answers("escalated: money", "escape")
+        await driver.sees("0 Desks")
+        await driver.pilot.resize_terminal(80, 30)
         await driver.sees("0Desks")
         await driver.press("alt+0")
         await driver.sees("50% automated")
@@ -37,7 +39,7 @@ def test_the_page_shows_figures_and_conversations_and_takes_one_over(owner):
         twilio.asks(someone(), "When are you open?")
         twilio.asks(who := someone(), "[bold]Refund\x1b[2J me")
         rested(owner, who)
-        drive(owner, steps, size=(80, 30))
+        drive(owner, steps)
         assert twilio.texts(who)[1:] == ["Of course"]
         assert not rested(owner, who)["taken"]
 

@@ -48,8 +48,13 @@ class Navigation(Horizontal):
 
     def show_desks(self) -> None:
         self._tabs["desks"].display = True
-        self.on_resize()
+        self.query_one("#brand").display = False
+        self._draw()
 
     def on_resize(self) -> None:
+        # Titles drawn during a resize would keep their old widths.
+        self.call_after_refresh(self._draw)
+
+    def _draw(self) -> None:
         for tab in self._tabs.values() if self._tabs["desks"].display else ():
             tab.draw(" " * (self.app.size.width >= _ROOMY))

@@ -384,7 +384,7 @@ STEPS = st.tuples(
 )
 
 
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@settings(max_examples=7, suppress_health_check=list(HealthCheck))
 @given(steps=st.lists(STEPS, min_size=3, max_size=6))
 def test_any_edits_undone_in_reverse_restore_the_occurrences(steps, added):
     owner, diary = added

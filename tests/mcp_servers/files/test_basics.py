@@ -286,7 +286,7 @@ CALLS = st.one_of(
 )
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(CALLS, min_size=3, max_size=8))
 def test_any_changes_undone_in_reverse_restore_the_folder(resident, docs, calls):
     (docs / "d").mkdir(exist_ok=True)

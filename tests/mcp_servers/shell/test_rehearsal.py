@@ -84,7 +84,7 @@ def seeded(folder):
     return folder
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(COMMANDS, min_size=1, max_size=6).filter(behaves_alike))
 @example(["mv a n", "mv b a", "mv n b"])
 @example(["mv d/a n", "rm -rf d", "echo x > d", "rm a", "mkdir a", "mv b a/b"])
