@@ -399,5 +399,5 @@ def test_an_imap_server_that_nobody_vouches_for_gets_no_login(owner):
             with pytest.raises(EquerryError, match="certificate"):
                 add_account(owner, imap=url)
         log = post.maildir.parents[1] / "log"
-        eventually(lambda: len(re.findall("no auth attempts.*unknown ca", log.read_text())) >= 2)
+        eventually(lambda: len(re.findall("user=<>.*unknown ca", log.read_text())) >= 2)
         assert f"user=<{USER}>" not in log.read_text()
