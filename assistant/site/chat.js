@@ -8,6 +8,8 @@ const chat = {
   conversation: null,
   jobs: [],
   limit: JOBS,
+  // Until a load has ended, any job may turn out to be one of this conversation's.
+  loading: false,
   // The text that each job's model is writing.
   writing: new Map(),
   // Of the request in the box, so that sending it again after a lost answer makes no second job.
@@ -71,10 +73,11 @@ function* said(job) {
 
 const loadChat = calmly(async () => {
   const shown = chat.shown;
+  chat.loading = true;
   const [found, earlier] = await Promise.all([
     shown ? api(`/conversations/${shown}?limit=${chat.limit}`) : { jobs: [], conversation: null },
     api("/conversations?limit=30"),
-  ]);
+  ]).finally(() => (chat.loading = false));
   if (shown !== chat.shown) return;
   Object.assign(chat, {
     jobs: found.jobs,
@@ -111,7 +114,9 @@ function hearInChat(event) {
   }
   if (["model_turn", "job_status"].includes(event.type)) chat.writing.delete(event.job);
   const ours =
-    event.conversation === chat.conversation || chat.jobs.some((job) => job.job === event.job);
+    chat.loading ||
+    event.conversation === chat.conversation ||
+    chat.jobs.some((job) => job.job === event.job);
   if ((ours && /^job_|model_turn/.test(event.type)) || event.type === "forgotten") loadChat();
 }
 

@@ -71,6 +71,26 @@ def test_asking_reviewing_a_diff_and_undoing(w, device):
         assert all(url.startswith(w.url) for url in page.asked)
 
 
+def test_an_answer_that_comes_while_the_conversation_loads_is_shown(w):
+    w.model.play("It is done.")
+    with tab(w.browser, DESKTOP) as page:
+        page.goto(w.link)
+        expect(page.locator("#talk > *").first).to_be_visible()
+        press(page, "New")
+        held = []
+        page.route("**/conversations/j*", lambda r: held.append((r, r.fetch())), times=1)
+        w.owner.api.post("pause")
+        ask(page, "Is it done?")
+        eventually(lambda: page.wait_for_timeout(20) or held)
+        # The page asks for these on hearing that a job's status has changed.
+        with page.expect_request("**/approvals*"):
+            w.owner.api.post("resume")
+        eventually(lambda: not w.owner.api.get("jobs", only="open"))
+        route, stale = held[0]
+        route.fulfill(response=stale)
+        expect(page.locator("#talk")).to_contain_text("It is done.")
+
+
 def test_markup_in_a_mail_stays_text_and_a_warning_must_be_ticked(w):
     pixel = f"{w.elsewhere.url}/pixel"
     markup = f"<img src={pixel} onerror=alert(1)><script>document.title='x'</script>"
