@@ -4,8 +4,8 @@ import re
 from typing import Literal
 
 SERVER = "message"
-# The kinds of source through which other people are written to.
-LINES = ("twilio", "whatsapp")
+# The action of a part whose words are the owner's own, filled in by code.
+TEMPLATE = "template"
 # E.164.
 NUMBER = r"^\+[1-9][0-9]{5,14}$"
 

@@ -12,6 +12,7 @@ from capabilities.changes import Change, Part
 from capabilities.errors import EquerryError
 from capabilities.facts import Facts
 from capabilities.grants import require
+from capabilities.messages import TEMPLATE
 from capabilities.sources import WhatsAppLine
 from capabilities.text import one_line
 from mcp_servers.kit.tools import Toolbox, about
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 else:
     MessageServer = object
 
-# The action of a part whose words are the owner's own, filled in by code.
-TEMPLATE = "template"
 
 Text = Annotated[str, about("The message", pattern=r"\S", max_length=4096)]
 box = Toolbox()

@@ -39,14 +39,14 @@ async def _answer(scene: Scene, vectors: dict[str, list[float]]) -> Decision:
     # On a keypad, 0 asks for a person, unless it may be the number that was asked for.
     if scene.heard.call and text == "0" and asking != "field":
         return scene.passes_on("person")
-    topic = topics.by_example(desk, text)
-    if asking == "more" and understanding.yes_or_no(text) is not None and not form.go_on(scene):
-        more = understanding.yes_or_no(text) and topic != "goodbye"
+    topic, agreed = topics.by_example(desk, text), understanding.yes_or_no(text)
+    if asking == "more" and agreed is not None and not form.go_on(scene):
+        more = agreed and topic != "goodbye"
         return (
             scene.asks("hello", "", scene.phrase("offer"), asking="") if more else _goodbye(scene)
         )
     # "OK" is a goodbye only if nothing was asked.
-    if not topic or understanding.yes_or_no(text) is not None:
+    if not topic or agreed is not None:
         answered = await bookings.go_on(scene) if asking in bookings.ASKING else form.go_on(scene)
         if answered:
             return answered

@@ -1,15 +1,13 @@
 """Makes a job of whatever comes in on a line, once, in its sender's own conversation."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from assistant.channels.contacts import Contact
 from assistant.channels.heard import EVENT, MAX_CHARACTERS, Heard
-from assistant.journal.events import Event
 from assistant.journal.jobs import Job, Terms
 from capabilities import messages
 from capabilities.errors import EquerryError
@@ -19,7 +17,6 @@ from capabilities.text import encodable, one_line
 if TYPE_CHECKING:
     from assistant.desks.keeping import Desks
 
-T = TypeVar("T")
 
 # Stands for the desk of a line that has none. What comes in there is only passed on.
 NO_DESK = "-"
@@ -127,21 +124,5 @@ class Door:
         until = self._journal.channels.state("owner", conversation).get("until", 0)
         return max(0.0, float(until) - time.time())
 
-    async def until(self, job: str, found: Callable[[], T], seconds: float) -> T:
-        """What `found` gives, once that is true or the time is up."""
-        stirred, listeners = asyncio.Event(), self._journal.events.listeners
-
-        def hear(event: Event) -> None:
-            if event.job == job:
-                stirred.set()
-
-        listeners.append(hear)
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while not found():
-                        await stirred.wait()
-                        stirred.clear()
-        finally:
-            listeners.remove(hear)
-        return found()
+    async def until(self, job: str, holds: Callable[[], bool], seconds: float) -> None:
+        await self._journal.events.until(holds, seconds, lambda event: event.job == job)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assistant.desks.scene import Scene
+from assistant.routines.run import after_thinking
 from capabilities.errors import EquerryError
 from capabilities.text import one_line, some
 
@@ -52,7 +53,7 @@ async def reply(scene: Scene, earlier: Sequence[str]) -> Draft:
                 said = await scene.run.within("draft").ask(system, text, most=120)
     except (TimeoutError, EquerryError) as error:
         note_trouble(scene, error)
-    said = said.rpartition("</think>")[2].strip().strip('"“”')
+    said = after_thinking(said).strip('"“”')
     said = said[:MAX_CHARACTERS].strip()
     # A price or a date is what a model most readily makes up, and what a customer holds you to.
     if unfounded := sorted(_figures(said) - _figures(f"{system} {text}")):

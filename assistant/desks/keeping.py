@@ -73,7 +73,7 @@ class Desks:
             )
         extent = Extent(
             sources=frozenset((line, sources[line].identity) for line in lines),
-            actions=frozenset({f"{messages.SERVER} template"}),
+            actions=frozenset({f"{messages.SERVER} {messages.TEMPLATE}"}),
             places=frozenset(lines),
             recipients=frozenset(),
             powers=frozenset({FOR_GOOD}),

@@ -10,6 +10,7 @@ from assistant.channels.heard import Heard
 from assistant.desks.decision import Decision
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
+from capabilities.messages import TEMPLATE
 from capabilities.records import Record
 from capabilities.text import one_line
 
@@ -59,7 +60,7 @@ def said(journal: Journal, jobs: Sequence[Job]) -> Iterator[Said]:
             if entry.change.format != "message":
                 yield Said(who="note", text=entry.change.summary, **at, **state)
             elif entry.status != "superseded":
-                who = "desk" if part.action == "template" else "owner"
+                who = "desk" if part.action == TEMPLATE else "owner"
                 way = {"channel": "sms"} if heard.call else {}
                 yield Said(who=who, text=part.payload["text"], **at | way, **state)
 

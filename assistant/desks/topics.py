@@ -9,6 +9,7 @@ from assistant.desks import understanding
 from assistant.desks.desk import Desk, stock
 from assistant.desks.scene import Scene
 from assistant.likeness import Likeness
+from assistant.routines.run import after_thinking
 from capabilities.text import one_line
 
 UNSURE, OTHER = "unsure", "other"
@@ -78,8 +79,7 @@ async def by_model(scene: Scene, vectors: dict[str, list[float]]) -> str:
     asked = f"The desk had asked: {scene.state.question}\n" * bool(scene.state.asking)
     text = f"{asked}The customer: {one_line(scene.heard.text, _FOR_LARGE)}"
     said = await run.ask(_PICK.format(scene.desk.name, listed), text, choices=[*topics, UNSURE])
-    # Some models think aloud first.
-    last = said.rpartition("</think>")[2].strip().rpartition("\n")[2]
+    last = after_thinking(said).rpartition("\n")[2]
     name = re.sub(r"^\W*(?:(?:answer|topic)\W+)*|\W+$", "", last.lower())
     return name if name in topics else UNSURE
 

@@ -1,10 +1,11 @@
 """Counts and lists the front desks' jobs."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from assistant.journal.events import stamp
 from capabilities.jobs import DESK
 
 _BODY = """(SELECT body FROM events JOIN contents USING (seq)
@@ -34,7 +35,7 @@ class Desks:
         """By all callers, or by one."""
         among = "conversation = :conversation" if conversation else "+origin = :origin"
         sql = f"SELECT count(*), total(cost) FROM jobs WHERE {among} AND created >= :since"
-        values = {"conversation": conversation, "origin": DESK + desk, "since": _stamp(since)}
+        values = {"conversation": conversation, "origin": DESK + desk, "since": stamp(since)}
         return Use(*self._db.execute(sql, values).fetchone())
 
     def handled(self, desk: str, since: datetime) -> list[Handled]:
@@ -43,14 +44,10 @@ class Desks:
             (julianday({_ANSWERED}) - julianday(created)) * 86400 FROM jobs
             WHERE +origin = ? AND created >= ? AND outcome IS NOT NULL
             AND json_extract({_BODY.format("desk_message")}, '$.kind') = 'message'"""
-        return list(map(Handled._make, self._db.execute(sql, [DESK + desk, _stamp(since)])))
+        return list(map(Handled._make, self._db.execute(sql, [DESK + desk, stamp(since)])))
 
     def conversations(self, desk: str | None, limit: int) -> list[str]:
         """The one that last had a job comes first."""
         sql = """SELECT conversation FROM jobs WHERE origin GLOB ? AND NOT forgotten
             GROUP BY conversation ORDER BY max(number) DESC LIMIT ?"""
         return [id for (id,) in self._db.execute(sql, [DESK + (desk or "*"), limit])]
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds")

@@ -1,11 +1,12 @@
 """Append-only events, and the transactions that everything in the journal is written in."""
 
+import asyncio
 import hashlib
 import hmac
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -41,7 +42,12 @@ class Event:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return stamp(datetime.now(UTC))
+
+
+def stamp(moment: datetime) -> str:
+    """As times are stored, and so compared."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 def digest_of(salt: bytes, content: bytes) -> bytes:
@@ -65,6 +71,26 @@ class Events:
         self._printing: dict[str | None, Pieces] = {}
         # Listeners must not block or write to the journal.
         self.listeners: list[Callable[[Event], None]] = []
+
+    async def until(
+        self, holds: Callable[[], object], seconds: float, stirs: Callable[[Event], bool]
+    ) -> None:
+        """Or until the time is up. It looks again after each event that `stirs`."""
+        stirred = asyncio.Event()
+
+        def hear(event: Event) -> None:
+            if stirs(event):
+                stirred.set()
+
+        self.listeners.append(hear)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not holds():
+                        await stirred.wait()
+                        stirred.clear()
+        finally:
+            self.listeners.remove(hear)
 
     @contextmanager
     def transaction(self, *, hurried: bool = False) -> Iterator[None]:

@@ -6,13 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sqlite_utils import Database
 
 from assistant.journal import blanks
 from assistant.journal.bundles import LONGEST_CALL, Bundle, Bundles
-from assistant.journal.events import Events
+from assistant.journal.events import Events, stamp
 from capabilities.changes import Change, Receipt
 from capabilities.errors import EquerryError
 
@@ -53,9 +53,9 @@ class Forgetting:
 
     async def before(self, moment: datetime, *, erase: bool) -> Tally:
         """Whatever was over by then."""
-        time, tally, spoken_for = _stamp(moment), Tally(), set[int]()
+        time, tally, spoken_for = stamp(moment), Tally(), set[int]()
         # A later change may come from a call that was made before.
-        ids = self._bundles.begun(_stamp(moment + LONGEST_CALL))
+        ids = self._bundles.begun(stamp(moment + LONGEST_CALL))
         for start in range(0, len(ids), _BUNDLES_AT_ONCE):
             bundles = [self._bundles.of(id) for id in ids[start : start + _BUNDLES_AT_ONCE]]
             spoken_for.update(seq for bundle in bundles if not bundle.jobs for seq in bundle.events)
@@ -140,10 +140,6 @@ class Forgetting:
                 [blanks.receipt(Receipt.model_validate_json(text)).model_dump_json(), id, position],
             )
         return [body, *receipts.values()]
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 def _runs(numbers: Iterable[int]) -> list[list[int]]:

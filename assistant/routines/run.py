@@ -222,3 +222,8 @@ class Run:
 
     def _record(self, type: str, **said: Any) -> None:
         self.journal.events.record(type, said, job=self.job.id)
+
+
+def after_thinking(said: str) -> str:
+    """Some models think aloud before they answer."""
+    return said.rpartition("</think>")[2].strip()

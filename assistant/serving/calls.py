@@ -13,7 +13,6 @@ from assistant.gate.calls import Gate, Result
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry
-from assistant.journal.events import Event
 from capabilities.changes import OPEN
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller
@@ -64,23 +63,15 @@ class Calls:
 
     async def wait(self, entry: Entry, seconds: float) -> Entry:
         """Until the change has ended, or for `seconds`."""
-        stirred, first = asyncio.Event(), entry.id
-
-        def hear(event: Event) -> None:
-            if event.type == "change_status":
-                stirred.set()
-
-        self._journal.events.listeners.append(hear)
-        self._waiters[first] += 1
+        self._waiters[entry.id] += 1
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while (entry := self.latest(entry)).status in OPEN:
-                        await stirred.wait()
-                        stirred.clear()
+            await self._journal.events.until(
+                lambda: self.latest(entry).status not in OPEN,
+                seconds,
+                lambda event: event.type == "change_status",
+            )
         finally:
-            self._waiters -= Counter([first])
-            self._journal.events.listeners.remove(hear)
+            self._waiters -= Counter([entry.id])
         return self.latest(entry)
 
     def tell(self, entry: Entry, *, earlier: bool = False) -> Result:

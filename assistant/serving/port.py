@@ -10,7 +10,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from assistant.listening import http_server, is_local, loopback
+from assistant import listening
+from assistant.listening import is_local
 from assistant.serving.doors import MAX_MESSAGE_BYTES
 from assistant.serving.front import Front
 from capabilities.errors import EquerryError
@@ -21,17 +22,14 @@ if TYPE_CHECKING:
 _PATH = re.compile(r"/mcp(?:/([^/]+))?/?")
 
 
-class Port:
+class Port(listening.Port):
     def __init__(self, daemon: "Daemon", front: Callable[[str, str], Front], number: int) -> None:
+        super().__init__(self._answer, number)
         self._clients, self._front = daemon.clients, front
-        listener = loopback(number)
-        self.number: int = listener.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.number}/mcp"
+        self.url += "/mcp"
         # Each has sessions of its own, so one client cannot take up another's.
         self._managers: dict[tuple[str, str], asyncio.Future[StreamableHTTPSessionManager]] = {}
         self._running: dict[Front, asyncio.Task[None]] = {}
-        self._server = http_server(self._answer)
-        self._serving = asyncio.create_task(self._server.serve([listener]))
 
     async def close(self) -> None:
         self._server.stop()

@@ -99,7 +99,7 @@ class Teller:
             state = "Equerry is paused. This runs after `equerry resume`."
         clause = "job = :job AND type IN ('tool_call', 'plan') AND body IS NOT NULL"
         events = self._journal.events.latest(clause, _STEPS_SHOWN, job=job.id)
-        lines = (trace.line_for(each.to_json()) for each in events if chat.may_see_job(job))
+        lines = [trace.line_for(e.to_json()) for e in events] if chat.may_see_job(job) else []
         text = "\n".join([*(line.text for line in lines if line), state])
         if not shown:
             id = await chat.say(text, about=job.id, disable_notification=True)

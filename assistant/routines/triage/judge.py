@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assistant.likeness import Likeness
-from assistant.routines.run import Run
+from assistant.routines.run import Run, after_thinking
 from capabilities.origins import spotting
 from capabilities.text import one_line
 
@@ -65,8 +65,7 @@ async def _picked(run: Run, rules: Sequence[str], mail: Mapping[str, Any]) -> in
     numbers = [str(number) for number in range(1, len(rules) + 1)]
     listed = "\n".join(f"{n}. {rule}" for n, rule in zip(numbers, rules, strict=True))
     said = await run.ask(_PICK.format(listed), _shown(mail, _FOR_LARGE), choices=[*numbers, UNSURE])
-    # Some models think aloud first.
-    last = said.rpartition("</think>")[2].strip().rpartition("\n")[2]
+    last = after_thinking(said).rpartition("\n")[2]
     found = re.fullmatch(r"(?i)\W*(?:(?:answer|rule)\W+)*(\d+)(?:\W*|[.:] \D*)", last)
     return numbers.index(found[1]) if found and found[1] in numbers else None
 
