@@ -5,6 +5,7 @@ status tells that manager whether to start it again.
 """
 
 import asyncio
+import gc
 import json
 import os
 import signal
@@ -19,6 +20,8 @@ from capabilities.errors import EquerryError
 
 # launchd restarts whatever fails. systemd's unit names a status that it does not restart.
 _STAY_DOWN = {"launchd": 0, "systemd": 78}
+# At Python's default of 700, a busy daemon keeps walking all that its libraries have imported.
+_COLLECTING = (20_000, 10, 10)
 
 
 def main(detach: bool, manager: str | None = None) -> int:
@@ -59,6 +62,7 @@ def main(detach: bool, manager: str | None = None) -> int:
         kept.keep_in(home.log, echo=not (detach or manager))
         if manager:
             start.count()
+        gc.set_threshold(*_COLLECTING)
         from assistant.api.server import serve
 
         # Unlike `asyncio.run`, this lets Ctrl-C end the wait for the keyring.

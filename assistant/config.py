@@ -1,10 +1,12 @@
 """The config file: sources, models and limits. It holds no secret and no grant."""
 
+import asyncio
 import os
 import re
 import tempfile
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -111,12 +113,12 @@ class Lane(Record):
     @property
     def daily(self) -> Limits:
         """A day that has no limit of its own allows at least one whole job."""
-
-        def limit(name: str) -> Any:
-            floor = 0 if f"day_{name}" in self.model_fields_set else getattr(self, name)
-            return max(floor, getattr(self, f"day_{name}"))
-
-        return Limits(*map(limit, Limits._fields))
+        given = self.model_fields_set
+        return Limits(
+            self.day_steps if "day_steps" in given else max(self.day_steps, self.steps),
+            self.day_seconds if "day_seconds" in given else max(self.day_seconds, self.seconds),
+            self.day_cost if "day_cost" in given else max(self.day_cost, self.cost),
+        )
 
 
 class GeniusLane(Lane):
@@ -303,13 +305,23 @@ class ConfigFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._loaded: tuple[bytes, Config] | None = None
+        self._fresh = False
 
     @property
     def current(self) -> Config:
+        if self._loaded and self._fresh:
+            return self._loaded[1]
         data = self._bytes()
         if self._loaded is None or self._loaded[0] != data:
             self._loaded = data, self._parse(data)
+        # A step asks dozens of times. Whatever follows an edit comes in a later round of the loop.
+        with suppress(RuntimeError):
+            asyncio.get_running_loop().call_soon(self._age)
+            self._fresh = True
         return self._loaded[1]
+
+    def _age(self) -> None:
+        self._fresh = False
 
     @property
     def last_good(self) -> Config:
@@ -325,6 +337,7 @@ class ConfigFile:
         """Let `change` edit the TOML document. The owner's comments and layout stay."""
         import tomlkit
 
+        self._age()
         _ = self.current
         document = tomlkit.parse(self._bytes().decode("utf-8-sig"))
         change(document)
@@ -340,6 +353,7 @@ class ConfigFile:
                     file.flush()
                     os.fsync(descriptor)
                 os.replace(draft, real)
+                self._age()
             finally:
                 Path(draft).unlink(missing_ok=True)
 

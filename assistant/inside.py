@@ -56,18 +56,7 @@ class InsideServer(ABC):
 
     @cached_property
     def _specs(self) -> list[wire.ToolSpec]:
-        return [
-            wire.ToolSpec(
-                name=tool.name,
-                server=self.name,
-                title=tool.title,
-                description=tool.description,
-                parameters=tool.parameters(),
-                output=tool.output(),
-                traits=tool.traits,
-            )
-            for tool in self.box.tools
-        ]
+        return [tool.spec(self.name) for tool in self.box.tools]
 
     async def request(
         self,

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -24,6 +25,7 @@ OLDER_FILES = 3
 _END = b"\0the log ends\n"
 _OPENING = '{"time": '
 _LONGEST_LINE = 1 << 20
+_GATHER_SECONDS, _FLOOD_BYTES = 0.02, 16_000
 _TOLD = {"job_status": "job", "change_status": "change"}
 
 
@@ -53,21 +55,29 @@ class Log:
             self._copying.join(2)
 
     def _copy(self, reader: int) -> None:
-        with open(reader, "rb", closefd=False) as lines:
-            line = b""
-            while not line.endswith(_END):
-                line = lines.readline(_LONGEST_LINE)
-                # A child may have left a line unfinished.
-                stray, *rest = line.removesuffix(_END).decode(errors="replace").partition(_OPENING)
-                for text in filter(None, (stray.rstrip(), "".join(rest))):
-                    record = f"{_record(text)}\n".encode()
-                    # Were this thread to end on a full disk, the next writer would wait for ever.
-                    with suppress(OSError):
-                        if self._file:
-                            _append(self._file, record)
-                    with suppress(OSError):
-                        if self._echo:
-                            os.write(self._stderr, record)
+        begun = b""
+        while True:
+            come, end, _ = (begun + os.read(reader, _LONGEST_LINE)).partition(_END)
+            *lines, begun = come.split(b"\n")
+            if end or len(begun) >= _LONGEST_LINE:
+                lines, begun = [*lines, begun], b""
+            self._write([record for line in lines for record in _records(line)])
+            if end:
+                return
+            # Waking for each line of a busy daemon would keep taking the interpreter from it.
+            if len(come) < _FLOOD_BYTES:
+                time.sleep(_GATHER_SECONDS)
+
+    def _write(self, records: list[str]) -> None:
+        lines = [f"{record}\n".encode() for record in records]
+        # Were this thread to end on a full disk, the next writer would wait for ever.
+        for line in lines:
+            with suppress(OSError):
+                if self._file:
+                    _append(self._file, line)
+        with suppress(OSError):
+            if self._echo:
+                os.write(self._stderr, b"".join(lines))
 
 
 def start() -> Log:
@@ -89,6 +99,12 @@ def note(event: "Event") -> None:
 
 def _clean(value: T) -> T:
     return Redactor.newest.clean(value) if Redactor.newest else value
+
+
+def _records(line: bytes) -> list[str]:
+    """Two, if a child has left a line unfinished."""
+    stray, *rest = line.decode(errors="replace").partition(_OPENING)
+    return [_record(text) for text in (stray.rstrip(), "".join(rest)) if text]
 
 
 def _record(text: str) -> str:

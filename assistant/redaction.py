@@ -62,8 +62,10 @@ class Redactor:
 
     def clean(self, value: T) -> T:
         """A text or a JSON value, without secrets."""
-        whole = "\0".join(_texts(value))
-        present = {form: everyday for form, everyday in self.forms.items() if form in whole}
+        if not (forms := self.forms):
+            return value
+        whole = value if isinstance(value, str) else "\0".join(_texts(value))
+        present = {form: everyday for form, everyday in forms.items() if form in whole}
         return cast(T, _cleaned(value, present)) if present else value
 
 
@@ -150,12 +152,16 @@ def _encoded(secret: str) -> Iterator[str]:
             yield encode(bytes(offset) + raw).decode()[own]
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for each in value.items() if isinstance(value, dict) else value:
-            yield from _texts(each)
+def _texts(value: Any) -> list[str]:
+    texts, left = [], [value]
+    for each in left:
+        if isinstance(each, str):
+            texts.append(each)
+        elif isinstance(each, dict):
+            left += (*each, *each.values())
+        elif isinstance(each, list | tuple):
+            left += each
+    return texts
 
 
 def _cleaned(value: Any, forms: dict[str, bool]) -> Any:

@@ -149,20 +149,22 @@ _BUILT_IN: dict[str, dict[str, Access]] = {
     calculator.SERVER: {calculator.SOURCE: "read"},
 }
 INSIDE = tuple(_BUILT_IN)
+_IMPLIED = [
+    [
+        Grant(holder=holder, server=server, source=source, access=access)
+        for holder in (ADDED, ASSISTANT)
+        for source, access in sources.items()
+    ]
+    for server, sources in _BUILT_IN.items()
+]
 
 
 def with_built_in(stored: Sequence[Grant]) -> Sequence[Grant]:
     """The assistant has its memory, reminders and calculator from the start. Any edit of the grants
     stores these with the rest, so one that was revoked does not come back."""
     known = {grant.source for grant in stored}
-    implied = (
-        Grant(holder=holder, server=server, source=source, access=access)
-        for server, sources in _BUILT_IN.items()
-        if known.isdisjoint(sources)
-        for holder in (ADDED, ASSISTANT)
-        for source, access in sources.items()
-    )
-    return (*stored, *implied)
+    unknown = (each for each in _IMPLIED if known.isdisjoint(grant.source for grant in each))
+    return (*stored, *(grant for each in unknown for grant in each))
 
 
 def grantable(sources: Mapping[str, Source]) -> set[str]:

@@ -1,8 +1,10 @@
 """Which hosts are this machine."""
 
 import ipaddress
+from functools import lru_cache
 
 
+@lru_cache(32)
 def is_loopback(host: str | None) -> bool:
     """Judged by the name alone: any other name could resolve elsewhere tomorrow."""
     try:

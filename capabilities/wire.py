@@ -219,6 +219,10 @@ class ToolSpec(Record):
     # The schema of its answer, if it can give one.
     output: dict[str, Any] | None = None
 
+    def __hash__(self) -> int:
+        """So that what is worked out from it can be cached."""
+        return hash((self.name, self.description))
+
     def as_function(self) -> dict[str, Any]:
         """The tool in the form that most model APIs take, without our own schema keywords."""
         fields = {

@@ -10,6 +10,8 @@ from assistant.checks.review import review
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 
+# Up to this length, a bare answer holds up the daemon for no more than a few milliseconds.
+_BRIEF = 2000
 _UNCHECKED = {"kind": "unchecked", "text": "The checks broke down. daemon.log has the cause."}
 
 
@@ -25,7 +27,10 @@ class Checks:
         found: dict[str, Any] = {"citations": [], "flags": []}
         try:
             evidence = gather(self.thinker.journal, thread.job)
-            found = dict(await asyncio.to_thread(findings, answer, evidence))
+            if evidence.calls or len(answer) > _BRIEF:
+                found = dict(await asyncio.to_thread(findings, answer, evidence))
+            else:
+                found = dict(findings(answer, evidence))
             if wanted := self.thinker.config.last_good.review_model:
                 found["review"] = await review(self.thinker, thread, wanted, answer, evidence)
                 if objection := found["review"].pop("objection", None):

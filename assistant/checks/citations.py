@@ -42,7 +42,8 @@ class _Source:
 
 
 def citations(answer: str, evidence: Evidence) -> list[dict[str, Any]]:
-    sources = _sources(answer, evidence)
+    if not (sources := _sources(answer, evidence)):
+        return []
     body, _, appended = answer.partition(_LISTED)
     # "I found nothing on the rent in tenancy.md" does name that file, but draws on nothing.
     told = [s for line in body.splitlines() for s in wording.sentences(wording.plain(line))]

@@ -139,7 +139,7 @@ def _clauses(sentence: str) -> Iterator[tuple[str, bool]]:
 
 def _in_clause(clause: str, sentence: str, after_done: bool) -> Iterator[Claim]:
     found, voice = list(_VERB.finditer(clause)), None
-    long_ago = bool(_LONG_AGO.search(clause))
+    long_ago = bool(found and _LONG_AGO.search(clause))
     for place, match in enumerate(found):
         end = found[place + 1].start() if found[place + 1 :] else len(clause)
         before, after = (

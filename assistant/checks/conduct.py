@@ -18,9 +18,9 @@ _PAGING = ("offset", "start_line")
 
 
 def ignored_errors(answer: str, evidence: Evidence) -> Iterator[str]:
-    if wording.ADMISSION.search(wording.plain(answer)):
-        return
     calls = _models_calls(evidence)
+    if not any(map(_trouble, calls)) or wording.ADMISSION.search(wording.plain(answer)):
+        return
     good = [call for call in calls if not _trouble(call) and _took_effect(call)]
     for call in calls:
         trouble = _trouble(call)

@@ -1,6 +1,5 @@
 """The way in for every tool call. A call yields an answer, an error, or a change that waits."""
 
-import asyncio
 import difflib
 import time
 from collections.abc import Callable
@@ -98,10 +97,8 @@ class Gate:
         self, caller: Caller, among: Callable[[str], bool] = bool
     ) -> list[wire.ToolSpec]:
         """The tools that this caller has a grant for, always in the same order."""
-        scopes = {s: self._scopes.of(caller, s) for s in filter(among, self._supervisor.names)}
-        lists = await asyncio.gather(
-            *(self._supervisor.tools(s, caller) for s in scopes if scopes[s].read)
-        )
+        scopes = self._scopes.each(caller, filter(among, self._supervisor.names))
+        lists = await self._supervisor.tool_lists([s for s in scopes if scopes[s].read], caller)
         allowed = (t for tools in lists for t in tools if self._scopes.allows(caller, t.name))
         return [t for t in allowed if scopes[t.server].sources(t.traits.access)]
 

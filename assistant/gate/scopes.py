@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from capabilities.wire import Setup
 from mcp_servers.kit import paths
 from vault import Vault
 
+_CALLERS_KEPT = 64
 _PACKAGES = ("assistant", "capabilities", "launchd", "mcp_servers", "tui", "vault")
 
 
@@ -28,6 +29,7 @@ class Scopes:
         self._config = config
         self._vault = vault
         self._protected = _protected(home)
+        self._known: dict[Caller, tuple[object, dict[str, Scope]]] = {}
         # Given a routine's or a desk's name, these say what its file leaves it.
         self.narrowing: Callable[[str], Narrowing] = lambda routine: NOTHING
         self.desk_narrowing: Callable[[str], Narrowing] = lambda desk: NOTHING
@@ -38,13 +40,25 @@ class Scopes:
         return self.narrowing(routine) if routine else None
 
     def of(self, caller: Caller, server: str) -> Scope:
+        return self.each(caller, [server])[server]
+
+    def each(self, caller: Caller, servers: Iterable[str]) -> dict[str, Scope]:
         sources, now = self._config.current.sources, datetime.now(UTC)
         grants = with_built_in(self._vault.grants)
         if narrowing := self.narrowed(caller.routine, caller.desk):
             # A link in place of the folder that it names could lead out of the grant.
             cut = narrowing.of(grants)
             grants = [g for g in cut if g in grants or not g.is_path or paths.is_resolved(g.root)]
-        return scope_for(caller, server, grants, sources, now, self._protected)
+        # A scope follows from these alone, so it is worked out once while they stay the same.
+        basis = sources, grants, [grant.is_live(now) for grant in grants]
+        if self._known.get(caller, (None,))[0] != basis:
+            if len(self._known) >= _CALLERS_KEPT:
+                self._known.clear()
+            self._known[caller] = basis, {}
+        known, servers = self._known[caller][1], list(servers)
+        for server in (name for name in servers if name not in known):
+            known[server] = scope_for(caller, server, grants, sources, now, self._protected)
+        return {server: known[server] for server in servers}
 
     def allows(self, caller: Caller, tool: str) -> bool:
         narrowing = self.narrowed(caller.routine, caller.desk)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
-from assistant.config import ConfigFile, Lane, LaneName
+from assistant.config import Config, ConfigFile, Lane, LaneName
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.journal.spending import Spent
@@ -18,6 +18,7 @@ MAX_REPLY_TOKENS = 8192
 _MIN_REPLY_TOKENS = 256
 # A prompt's tokens are only estimated, and each provider adds some of its own.
 _MARGIN = 1.25
+_UNWRITTEN_SECONDS, _NO_TIME = 0.25, 0.002
 
 
 class Stuck(EquerryError):
@@ -47,14 +48,17 @@ class Budget:
         self._config = config
         # The most that each lane's calls in flight could cost.
         self._promised: defaultdict[str, float] = defaultdict(float)
-        # When each job's present step began, since its seconds are written only afterwards.
+        # From when each running job's seconds have not been written.
         self._began: dict[str, float] = {}
         # Given a job and its lane, the limits that its routine sets lower.
         self.tighter: Callable[[Job, Lane], dict[str, Any]] = lambda job, lane: {}
 
     def lane_of(self, job: Job) -> Lane:
         """With the limits that hold for this job."""
-        lane = self._config.current.lane(job.lane)
+        return self._limits(job, self._config.current)
+
+    def _limits(self, job: Job, config: Config) -> Lane:
+        lane = config.lane(job.lane)
         lane = lane.model_copy(update=self.tighter(job, lane)) if job.routine else lane
         capped = job.cost_cap is not None and job.cost_cap < lane.cost
         return lane.model_copy(update={"cost": job.cost_cap}) if capped else lane
@@ -69,7 +73,8 @@ class Budget:
         return Spent(max(0, min(own.steps, day.steps)), max(0, seconds), max(0, cost))
 
     def spend(self, job: Job, spent: Spent, *, own_steps: bool = True) -> None:
-        with self._journal.transaction():
+        """By itself it does not wait for the disk: the job's next event takes it along."""
+        with self._journal.transaction(hurried=True):
             steps = spent.steps * own_steps
             self._journal.jobs.spend(job.id, steps=steps, seconds=spent.seconds, cost=spent.cost)
             self._journal.spending.add(self._day(), job.lane, spent)
@@ -80,7 +85,16 @@ class Budget:
         try:
             yield
         finally:
-            self.spend(job, Spent(seconds=time.monotonic() - self._began.pop(job.id)))
+            try:
+                self.keep_time(job, _NO_TIME)
+            finally:
+                del self._began[job.id]
+
+    def keep_time(self, job: Job, least: float = _UNWRITTEN_SECONDS) -> None:
+        """Between steps, so that a crash loses little of the count."""
+        if (seconds := time.monotonic() - self._began[job.id]) > least:
+            self.spend(job, Spent(seconds=seconds))
+            self._began[job.id] += seconds
 
     def exhausted(self, job: Job, what: str) -> Stuck:
         job = self._journal.jobs.get(job.id)
@@ -103,6 +117,9 @@ class Budget:
         config = self._config.current
         price, known = config.price(model), config.models[model]
         most = min(most, known.window // 4)
+        if not price.of(1, 1):
+            yield most
+            return
         read = min(prompt_tokens * _MARGIN, known.window) * (CACHE_WRITE if known.caches else 1)
         left = self.left(job).cost - price.of(read, 0)
         if left < price.of(0, min(most, _MIN_REPLY_TOKENS)):
@@ -115,14 +132,19 @@ class Budget:
             self._promised[job.lane] -= price.of(read, most)
 
     def _remainders(self, job: Job) -> tuple[Spent, Spent]:
-        lane = self.lane_of(job := self._journal.jobs.get(job.id))
-        now, day = time.monotonic(), self.today(job.lane)
-        most = self._config.current.lane(job.lane).daily
-        running = now - self._began.get(job.id, now)
-        own = lane.steps - job.steps, lane.seconds - job.seconds - running, lane.cost - job.cost
-        cost = most.cost - day.cost - self._promised[job.lane]
-        return Spent(*own), Spent(
-            most.steps - day.steps, most.seconds - day.seconds - running, cost
+        steps, seconds, cost, cap = self._journal.jobs.spent(job.id)
+        job = job if cap == job.cost_cap else job.model_copy(update={"cost_cap": cap})
+        config, now = self._config.current, time.monotonic()
+        lane, most = self._limits(job, config), config.lane(job.lane).daily
+        day = self._journal.spending.on(datetime.now(config.zone).date(), job.lane)
+        running, promised = now - self._began.get(job.id, now), self._promised[job.lane]
+        return (
+            Spent(lane.steps - steps, lane.seconds - seconds - running, lane.cost - cost),
+            Spent(
+                most.steps - day.steps,
+                most.seconds - day.seconds - running,
+                most.cost - day.cost - promised,
+            ),
         )
 
     def _day(self) -> date:

@@ -31,7 +31,7 @@ class Calling:
         due = [(call, await self._is_read(call)) for call in calls if call.id not in proposed]
         for reads, group in itertools.groupby(due, key=lambda pair: pair[1]):
             rest = (call for call, _ in group)
-            if reads:
+            if reads and due[1:]:
                 await self._side_by_side(list(rest))
                 continue
             for call in rest:
@@ -66,7 +66,9 @@ class Calling:
         """False if it takes more steps, which the calls after it have to wait for."""
         if call.fault:
             refusal = Result.failure(EquerryError("invalid_argument", call.fault))
-            self.gate.record(refusal, call.tool, self.thread.job.id, call.id)
+            # It follows from the turn, which is on the disk.
+            with self.thinker.journal.transaction(hurried=True):
+                self.gate.record(refusal, call.tool, self.thread.job.id, call.id)
         elif call.tool.startswith(tools.PREFIX) and self._allows(call.tool):
             desk = tools.Desk(self.gate, self.thinker, self.thread, call, self.advance, self.use)
             return await tools.run(desk)

@@ -53,7 +53,7 @@ def asked(name: str, repo: Repo, text: str) -> tuple[Fix, str]:
 
 
 def instructed(journal: Journal, thread: Thread, exchange: Exchange) -> Exchange:
-    if thread.id or not (fix := journal.jobs.fix_of(thread.job)):
+    if thread.id or thread.tools is None or not (fix := journal.jobs.fix_of(thread.job)):
         return exchange
     first = "Read the issue with git_issue. " * bool(fix.issue)
     how = _HOW.format(first=first, draft=_DRAFT * (thread.job.lane == "genius"))

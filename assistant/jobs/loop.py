@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from assistant.checks import Checks
 from assistant.config import ConfigFile
@@ -34,36 +35,42 @@ class Loop:
 
     async def run(self, id: str, gives_way: Callable[[Job], bool]) -> None:
         """Take a job as far as it can go: to its answer, or to where it has to wait."""
-        budget = self.thinker.budget
-        while (job := self.journal.jobs.get(id)).status == "running":
-            if gives_way(job):
-                self.journal.jobs.move(id, "queued")
-                return
-            try:
-                with budget.timing(job):
+        budget, thread = self.thinker.budget, None
+        with budget.timing(job := self.journal.jobs.get(id)):
+            while job.status == "running":
+                if gives_way(job):
+                    self.journal.jobs.move(id, "queued")
+                    return
+                try:
                     async with asyncio.timeout(budget.left(job).seconds):
                         if job.desk:
                             await self.at_a_desk(job)
                         elif self.routines.takes(job):
-                            await self.routines.advance(self._own_thread(job), gives_way)
+                            thread = self._own_thread(job, thread)
+                            await self.routines.advance(thread, gives_way)
                         else:
-                            await self._step(self._own_thread(job))
-            except TimeoutError:
-                raise budget.exhausted(job, "seconds") from None
-            except waiting.Waits as waits:
-                waiting.put_aside(self.journal, job, waits.wait)
-            except Failure as failure:
-                if not (wait := waiting.for_model(self.journal, job, failure)):
-                    raise
-                waiting.put_aside(self.journal, job, wait, failure)
+                            await self._step(thread := self._own_thread(job, thread))
+                except TimeoutError:
+                    raise budget.exhausted(job, "seconds") from None
+                except waiting.Waits as waits:
+                    waiting.put_aside(self.journal, job, waits.wait)
+                except Failure as failure:
+                    if not (wait := waiting.for_model(self.journal, job, failure)):
+                        raise
+                    waiting.put_aside(self.journal, job, wait, failure)
+                budget.keep_time(job)
+                job = self.journal.jobs.get(id)
 
-    def _own_thread(self, job: Job) -> Thread:
+    def _own_thread(self, job: Job, before: Thread | None) -> Thread:
         if job.routine and not job.model:
             return Thread(job, job.goal, "", remote=False)
         config = self.config.current
         name = config.model_for(job.lane, job.model)
-        goal = steering.goal_of(self.journal, job)
         remote = config.models[name].is_remote or bool(job.via)
+        # The goal cannot have changed, as steering ends the run.
+        if before:
+            return Thread(job, before.goal, name, remote, tools=before.tools, read=before.read)
+        goal = steering.goal_of(self.journal, job)
         only = fixing.TOOLS if self.journal.jobs.fix_of(job) else None
         return Thread(job, goal, name, remote, tools=only)
 
@@ -75,6 +82,7 @@ class Loop:
             answer += tools.postscript(self.journal, thread.job, answer)
             checked = await self.checks.of(thread, answer)
             with self.journal.transaction():
+                self.thinker.budget.keep_time(thread.job, 0)
                 if checked:
                     self.journal.events.record("answer_checked", checked, job=thread.job.id)
                 self.journal.jobs.move(thread.job.id, "succeeded", answer)
@@ -97,18 +105,16 @@ class Loop:
             tool = exchange.steps[-1].results[0].call.tool[:100]
             raise Stuck(thread.job, f"Stopped, as the model kept repeating {tool} to no effect.")
         else:
-            await self.thinker.turn(thread, self._prompt)
+            await self.thinker.turn(thread, partial(self._prompt, thread, exchange))
         return None
 
-    async def _prompt(self, thread: Thread) -> Prompt:
+    async def _prompt(self, first: Thread, exchange: Exchange, thread: Thread) -> Prompt:
+        """`exchange` was read for `first`, and so will not do for a fallback."""
+        if thread is not first:
+            exchange, _ = transcript.latest(self.journal, thread, self.config.current.zone)
         granted = await self.gate.tools(thread.caller)
         offered = [t for t in (*granted, *tools.specs(thread)) if tools.within(thread, t.name)]
-        exchange = await voice.added(
-            self._exchange(thread), thread, offered, self.prompts, self.gate
-        )
-        return await self.prompts.build(thread, exchange, offered)
-
-    def _exchange(self, thread: Thread) -> Exchange:
-        exchange, _ = transcript.latest(self.journal, thread, self.config.current.zone)
         exchange = fixing.instructed(self.journal, thread, repeats.hinted(exchange))
-        return planning.instructed(thread, exchange)
+        exchange = planning.instructed(thread, exchange)
+        exchange = await voice.added(exchange, thread, offered, self.prompts, self.gate)
+        return await self.prompts.build(thread, exchange, offered)

@@ -100,17 +100,18 @@ class Queue:
         conversation = before.conversation if before else None
         model = self._config.current.model_for(lane, model)
         persona = Personas(self._config).chosen(persona, before)
-        job = self._jobs.add(
-            goal,
-            lane,
-            model,
-            conversation,
-            named,
-            background=background,
-            persona=persona,
-            terms=terms,
-        )
-        self.dispatch()
+        with self._journal.transaction():
+            job = self._jobs.add(
+                goal,
+                lane,
+                model,
+                conversation,
+                named,
+                background=background,
+                persona=persona,
+                terms=terms,
+            )
+            self.dispatch()
         return job
 
     def escalate(self, id: str) -> Job:
@@ -203,9 +204,11 @@ class Queue:
     def _dispatch(self) -> None:
         if not self._open or self._journal.paused:
             return
+        if not (queued := self._jobs.with_status("queued")):
+            return
         # A conversation's jobs run one at a time, in their order.
         talking, ready = {job.conversation for job, _ in self._running.values()}, []
-        for job in self._jobs.with_status("queued"):
+        for job in queued:
             ready += [job] * (job.conversation not in talking)
             talking.add(job.conversation)
         for job in sorted(ready, key=lambda job: job.background):

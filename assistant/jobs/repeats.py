@@ -1,7 +1,6 @@
 """Notices a model that goes round in circles: the same call, with the same result."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,14 +13,16 @@ _HINT = "You have made this call before, with this result. Do something else, or
 
 def hinted(exchange: Exchange) -> Exchange:
     def hint(result: Returned, before: int) -> Returned:
+        if not before:
+            return result
         content = json.dumps({**json.loads(result.content), "repeat": _HINT}, ensure_ascii=False)
-        return replace(result, content=content) if before else result
+        return replace(result, content=content)
 
     steps = [
-        replace(step, results=list(map(hint, step.results, counts)))
+        step.with_results(list(map(hint, step.results, counts))) if any(counts) else step
         for step, counts in zip(exchange.steps, _counts(exchange), strict=True)
     ]
-    return replace(exchange, steps=steps)
+    return exchange if steps == exchange.steps else replace(exchange, steps=steps)
 
 
 def circling(exchange: Exchange) -> bool:
@@ -32,14 +33,9 @@ def circling(exchange: Exchange) -> bool:
 def _counts(exchange: Exchange) -> Iterator[list[int]]:
     """For each result of each step, in how many earlier steps it came. A change that was done
     starts the count anew."""
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     for step in exchange.steps:
-        keys = [
-            json.dumps([each.call.tool, each.call.arguments, each.content], sort_keys=True)
-            for each in step.results
-        ]
-        yield [seen[key] for key in keys]
-        new = any(key not in seen for key in keys)
-        if new and any(each.data.get("status") == "done" for each in step.results):
+        yield (counts := [seen.get(each.key, 0) for each in step.results])
+        if 0 in counts and any(each.data.get("status") == "done" for each in step.results):
             seen.clear()
-        seen.update(set(keys))
+        seen |= {each.key: seen.get(each.key, 0) + 1 for each in step.results}

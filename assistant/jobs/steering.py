@@ -24,16 +24,22 @@ def record(journal: Journal, job: Job, text: str) -> None:
             "invalid_state",
             f"Job {job.id} does what was set down for it. `equerry cancel {job.id}` ends it.",
         )
-    turns = len(journal.events.steps(job.id, None)[0])
-    journal.events.record("job_steered", {"text": text, "turns": turns}, job=job.id)
+    journal.events.record("job_steered", {"text": text, "turns": _turns(journal, job)}, job=job.id)
+
+
+def _turns(journal: Journal, job: Job) -> int:
+    return sum(event.type == "model_turn" for event in journal.events.steps(job.id, None))
 
 
 def goal_of(journal: Journal, job: Job) -> str:
-    added = (event.body["text"] for event in journal.events.of_types(job.id, "job_steered"))
+    return joined(job, [e.body["text"] for e in journal.events.of_types(job.id, "job_steered")])
+
+
+def joined(job: Job, added: Sequence[str]) -> str:
     return "\n\nThe owner then said: ".join([job.goal, *added])
 
 
-def overtaken(journal: Journal, job: Job) -> int:
+def _overtaken(journal: Journal, job: Job) -> int:
     """How many of the job's turns came before the owner's latest words."""
     said = journal.events.of_types(job.id, "job_steered")
     return int(said[-1].body["turns"]) if said else 0
@@ -43,8 +49,8 @@ def still_wanted(journal: Journal, thread: Thread, due: Sequence[ToolCall]) -> l
     """Calls that the model chose before the owner spoke are sent back to it. A change that is
     proposed stays for the owner to answer, and a job's own tools go on, as they may be half way."""
     job = thread.job
-    before = 0 if thread.id else overtaken(journal, job)
-    if not before or before < len(journal.events.steps(job.id, None)[0]):
+    before = 0 if thread.id or thread.goal == job.goal else _overtaken(journal, job)
+    if not before or before < _turns(journal, job):
         return list(due)
     return [
         call if call.tool.startswith("job_") else call.model_copy(update={"fault": _OVERTAKEN})

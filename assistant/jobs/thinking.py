@@ -127,7 +127,8 @@ class Thinker:
         self.budget.require_step(job, own=own)
         wanted, heard = prompt.max_tokens or MAX_REPLY_TOKENS, list[str]()
         with self.budget.reserving(job, thread.model, prompt.tokens(), wanted) as most:
-            with self.journal.transaction():
+            # What leaves the machine is on the disk first.
+            with self.journal.transaction(hurried=not model.is_remote):
                 if model.is_remote:
                     privacy.release(self.journal, job, thread.model, model, prompt)
                 # Counted first, so that a call which kills the daemon is not repeated for ever.
@@ -158,8 +159,10 @@ class Thinker:
         said = {"model": thread.model, "remote": thread.remote, "cost": cost, **marks}
         said |= {"seconds": round(time.monotonic() - started, 3)}
         said |= {"thread": thread.id} if thread.id else {}
-        with self.journal.transaction():
-            self.budget.spend(job, Spent(cost=cost))
+        # An answer is flushed with the job's end, which comes next.
+        with self.journal.transaction(hurried=own and not turn.calls):
+            if cost:
+                self.budget.spend(job, Spent(cost=cost))
             self.journal.events.record(
                 "model_turn", turn.model_dump(mode="json") | said, job=job.id
             )
@@ -171,9 +174,12 @@ class Thinker:
         """Renews its labels, as a source may have become local-only since it was read."""
         jobs, conversation = self.journal.jobs, thread.job.conversation
         jobs.note_local_only(privacy.local_places(self.config.current))
-        unmarked = [source for source, was in jobs.labels(conversation).items() if not was]
-        jobs.mark_local_only(list(filter(self.scopes.is_local_only, unmarked)))
-        return any(jobs.labels(conversation).values())
+        labels = jobs.labels(conversation)
+        newly = [
+            name for name, was in labels.items() if not was and self.scopes.is_local_only(name)
+        ]
+        jobs.mark_local_only(newly)
+        return bool(newly) or any(labels.values())
 
     def _note(self, thread: Thread, text: str) -> None:
         self.journal.events.record("model_trouble", {"text": text}, job=thread.job.id)

@@ -1,6 +1,7 @@
 """A line of work within a job: the job itself, or one of its sub-jobs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from assistant.journal.jobs import Job
 from capabilities.grants import Caller
@@ -20,6 +21,8 @@ class Thread:
     id: str | None = None
     # The only tools that a sub-job or a fix has.
     tools: frozenset[str] | None = None
+    # What `transcript` has read of the journal since the job last began to run.
+    read: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def caller(self) -> Caller:

@@ -1,4 +1,4 @@
-"""Rebuilds a conversation from the journal. The loop remembers nothing else between steps."""
+"""Rebuilds a conversation from the journal. The loop keeps nothing that is not read from there."""
 
 import json
 from collections.abc import Sequence
@@ -18,39 +18,73 @@ from capabilities.jobs import PIPED
 REMEMBERED_JOBS = 20
 
 
+class _Reading:
+    """A job or sub-job for one model, as far as it has been read. Each event is read once."""
+
+    def __init__(self, journal: Journal, job: Job, part: str | None, reader: str) -> None:
+        self._events, self._job, self._part, self._reader = journal.events, job, part, reader
+        self.edition = journal.events.edition
+        self._seq, self._overtaken = 0, 0
+        self._added: list[str] = []
+        self._steps: list[Step] = []
+        self._places: dict[str, int] = {}
+        self._results: dict[str, dict[str, Any]] = {}
+        # Whether the last turn came from a remote model.
+        self.remote = False
+
+    def exchange(self, zone: tzinfo) -> Exchange:
+        for event in self._events.steps(self._job.id, self._part, self._seq):
+            self._take(event.type, event.body)
+            self._seq = event.seq or self._seq
+        # An answer that was still being checked when the owner spoke is no answer to that.
+        steps = [s for at, s in enumerate(self._steps) if s.turn.calls or at >= self._overtaken]
+        asked, piped = datetime.fromisoformat(self._job.created).astimezone(zone), None
+        if PIPED in self._results and not self._part:
+            piped = _returned(ToolCall(id=self._job.id, tool=PIPED), self._results[PIPED])
+            # A routine's items come this way too, and a small model reads them in words.
+            piped = replace(piped, data={"text": piped.words} | piped.data)
+        goal = self._events.clean(steering.joined(self._job, self._added))
+        return Exchange(goal, asked, steps, piped=piped)
+
+    def _take(self, type: str, said: dict[str, Any]) -> None:
+        # Cleaned again, as a password may have entered the vault after it was recorded.
+        clean = self._events.clean
+        if type == "model_turn":
+            names = [name for name in Turn.model_fields if name in said]
+            turn = Turn(**dict(zip(names, clean([said[name] for name in names]), strict=True)))
+            turn = turn if said["model"] == self._reader else _without_echoes(turn)
+            self._places |= {call.id: len(self._steps) for call in turn.calls}
+            self._steps.append(self._answered(turn))
+            self.remote = bool(said.get("remote"))
+        elif type == "tool_result":
+            self._results[said["call"]] = clean(said)
+            if (place := self._places.get(said["call"])) is not None:
+                self._steps[place] = self._answered(self._steps[place].turn)
+        elif not self._part:
+            self._added.append(said["text"])
+            self._overtaken = said["turns"]
+
+    def _answered(self, turn: Turn) -> Step:
+        """Calls that have no result yet are left without."""
+        known = (call for call in turn.calls if call.id in self._results)
+        return Step(turn, [_returned(call, self._results[call.id]) for call in known])
+
+
+def _reading(journal: Journal, thread: Thread, job: Job, part: str | None) -> _Reading:
+    key = job.id, part, thread.model
+    reading: _Reading | None = thread.read.get(key)
+    if reading is None or reading.edition != journal.events.edition:
+        reading = thread.read[key] = _Reading(journal, job, part, thread.model)
+    return reading
+
+
 def latest(journal: Journal, thread: Thread, zone: tzinfo) -> tuple[Exchange, bool]:
     """A thread so far, and whether its last turn came from a remote model."""
-    exchange, turns = _read(journal, thread.job, zone, thread.model, thread.id)
-    goal = journal.events.clean(thread.goal)
-    return replace(exchange, goal=goal), bool(turns and turns[-1].get("remote"))
-
-
-def exchange_of(journal: Journal, job: Job, zone: tzinfo, reader: str) -> Exchange:
-    """One job, for the model named `reader`. Calls that have no result yet are left without."""
-    return _read(journal, job, zone, reader, None)[0]
-
-
-def _read(
-    journal: Journal, job: Job, zone: tzinfo, reader: str, thread: str | None
-) -> tuple[Exchange, list[dict[str, Any]]]:
-    # Cleaned again, as a password may have entered the vault after it was recorded.
-    clean, steps = journal.events.clean, []
-    turns, results = journal.events.steps(job.id, thread)
-    overtaken = 0 if thread else steering.overtaken(journal, job)
-    # An answer that was still being checked when the owner spoke is no answer to that.
-    turns = [said for place, said in enumerate(turns) if said["calls"] or place >= overtaken]
-    for said in turns:
-        turn = Turn(**{name: clean(said[name]) for name in Turn.model_fields if name in said})
-        turn = turn if said["model"] == reader else _without_echoes(turn)
-        known = [_returned(c, clean(results[c.id])) for c in turn.calls if c.id in results]
-        steps.append(Step(turn, known))
-    asked = datetime.fromisoformat(job.created).astimezone(zone)
-    piped = None
-    if PIPED in results and not thread:
-        piped = _returned(ToolCall(id=job.id, tool=PIPED), clean(results[PIPED]))
-        # A routine's items come this way too, and a small model reads them in words.
-        piped = replace(piped, data={"text": piped.words} | piped.data)
-    return Exchange(clean(steering.goal_of(journal, job)), asked, steps, piped=piped), turns
+    reading = _reading(journal, thread, thread.job, thread.id)
+    exchange = reading.exchange(zone)
+    if exchange.goal != thread.goal:
+        exchange = replace(exchange, goal=journal.events.clean(thread.goal))
+    return exchange, reading.remote
 
 
 def remembered(journal: Journal, job: Job) -> list[Job]:
@@ -58,11 +92,11 @@ def remembered(journal: Journal, job: Job) -> list[Job]:
     return [other for other in journal.jobs.before(job, REMEMBERED_JOBS) if not other.forgotten]
 
 
-def earlier(journal: Journal, jobs: Sequence[Job], zone: tzinfo, reader: str) -> list[Exchange]:
+def earlier(journal: Journal, jobs: Sequence[Job], zone: tzinfo, thread: Thread) -> list[Exchange]:
     """Jobs before this one. Every call gets a result, as providers insist on that."""
     exchanges = []
     for other in jobs:
-        exchange = exchange_of(journal, other, zone, reader)
+        exchange = _reading(journal, thread, other, None).exchange(zone)
         # As things stand now: a change may have been answered or undone since.
         changes = {
             entry.call: journal.events.clean(Result.of_change(entry).model_dump())
@@ -77,7 +111,7 @@ def earlier(journal: Journal, jobs: Sequence[Job], zone: tzinfo, reader: str) ->
                 else known[call.id]
                 for call in step.turn.calls
             ]
-            steps.append(Step(step.turn, results))
+            steps.append(step.with_results(results))
         if not steps or steps[-1].turn.calls:
             answer = journal.events.clean(other.answer or "(This is waiting for the owner.)")
             steps.append(Step(Turn(text=answer)))

@@ -10,7 +10,7 @@ from sqlite_utils import Database
 
 from assistant.journal.bodies import receipt_without_secrets, without_secrets
 from assistant.journal.events import Events, now
-from assistant.journal.schema import new_id
+from assistant.journal.schema import new_id, rows
 from capabilities.changes import STEPS, Change, Receipt, Status
 from capabilities.errors import EquerryError
 from capabilities.grants import Caller
@@ -204,8 +204,8 @@ class Changes:
             ) SELECT chain.id FROM chain LEFT JOIN jobs ON jobs.id = job
             WHERE origin = :origin OR (:undos AND undoes IS NOT NULL)
             GROUP BY chain.id ORDER BY max(seq) NULLS LAST"""
-        rows = self._db.execute(sql, {"origin": origin, "after": after, "undos": undos}).fetchall()
-        return [self.get(id) for (id,) in rows]
+        found = self._db.execute(sql, {"origin": origin, "after": after, "undos": undos})
+        return [self.get(id) for (id,) in found.fetchall()]
 
     def receipt_of(self, job: str) -> str:
         made = (entry for entry in self.applied_in(job) if not entry.change.only_reads)
@@ -284,8 +284,8 @@ class Changes:
             self._events.record("receipt", said, job=entry.job, change=entry.id)
 
     def _where(self, clause: str, *values: Any) -> list[Entry]:
-        rows = list(self._db.query(f"SELECT * FROM changes WHERE {clause}", values))
-        return [self._entry(row) for row in rows]
+        found = rows(self._db, f"SELECT * FROM changes WHERE {clause}", values)
+        return [self._entry(row) for row in found]
 
     def _entry(self, row: dict[str, Any]) -> Entry:
         parts = "SELECT receipt FROM parts WHERE change = ? ORDER BY position"

@@ -66,7 +66,7 @@ class Events:
         self._db = db
         self._key = chain_key
         self._flusher = flusher
-        self._link = b""
+        self._link, self._erasures = b"", 0
         self._uncommitted: list[Event] | None = None
         self._printing: dict[str | None, Pieces] = {}
         # Listeners must not block or write to the journal.
@@ -121,6 +121,7 @@ class Events:
         """The chain covers a salted digest, so content can be erased without breaking it."""
         if type in _ENDS_OUTPUT and job in self._printing:
             self._stream("output", job, self._printing.pop(job).add("", last=True))
+        self._erasures += type == "forgotten"
         body = self.clean(body)
         content, salt, time = json.dumps(body), os.urandom(16), now()
         digest = digest_of(salt, content.encode())
@@ -156,6 +157,11 @@ class Events:
         sql = "SELECT 1 FROM events WHERE seq = ? AND chain = ?"
         if seq and not self._db.execute(sql, [seq, chain]).fetchone():
             self.record("gap", {"reached": seq})
+
+    @property
+    def edition(self) -> object:
+        """While this is the same, so is all that was read and cleaned."""
+        return self._erasures, self._redactor.forms
 
     def clean(self, value: T) -> T:
         """A text or a JSON value, without secrets."""
@@ -195,8 +201,9 @@ class Events:
 
     def of_types(self, job: str, *types: str) -> list[Event]:
         """Those of a job's events that still have their content."""
-        clause = "job = :job AND type IN (SELECT value FROM json_each(:types)) AND body IS NOT NULL"
-        return self._where(clause, job=job, types=json.dumps(types), after=0, limit=-1)
+        named = {f"type{place}": type for place, type in enumerate(types)}
+        clause = f"job = :job AND type IN (:{', :'.join(named)}) AND body IS NOT NULL"
+        return self._where(clause, job=job, after=0, limit=-1, **named)
 
     def having_types(self, types: Iterable[str], after: int, limit: int) -> list[Event]:
         """Whichever job they belong to, if they still have their content."""
@@ -207,16 +214,15 @@ class Events:
         """It goes through all events, so it is for a rare question."""
         return self._where("type = :type", type=type, after=0, limit=-1)
 
-    def steps(self, job: str, thread: str | None) -> tuple[list[Any], dict[str, Any]]:
-        """The turns of a job or sub-job, and the results by their calls. What code read or asked
-        on the side, which may be thousands of items, is left out."""
-        clause = """job = :job AND (type = 'model_turn' AND body IS NOT NULL
+    def steps(self, job: str, thread: str | None, after: int = 0) -> list[Event]:
+        """The turns of a job or sub-job, the results, and what the owner added. What code read or
+        asked on the side, which may be thousands of items, is left out."""
+        clause = """job = :job AND body IS NOT NULL AND (type = 'model_turn'
             AND json_extract(body, '$.thread') IS :thread
             AND coalesce(json_extract(body, '$.aside'), 'sub-job') = 'sub-job'
-            OR type = 'tool_result' AND NOT instr(json_extract(body, '$.call'), '/'))"""
-        found = self._where(clause, job=job, thread=thread, after=0, limit=-1)
-        results = {each.body["call"]: each.body for each in found if each.type == "tool_result"}
-        return [each.body for each in found if each.type == "model_turn"], results
+            OR type = 'tool_result' AND NOT instr(json_extract(body, '$.call'), '/')
+            OR type = 'job_steered')"""
+        return self._where(clause, job=job, thread=thread, after=after, limit=-1)
 
     def requests(self, after: int, limit: int) -> list[Event]:
         """Those that record a request to a remote model."""

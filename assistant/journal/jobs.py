@@ -8,7 +8,7 @@ from sqlite_utils import Database
 
 from assistant.config import LaneName
 from assistant.journal.events import Events, now
-from assistant.journal.schema import new_id
+from assistant.journal.schema import new_id, rows
 from capabilities.errors import Code, EquerryError
 from capabilities.jobs import DESK, DRY_RUN, ENDED, ROUTINE, JobStatus
 from capabilities.records import Record
@@ -155,6 +155,8 @@ class Jobs:
         ]
 
     def before(self, job: Job, limit: int) -> list[Job]:
+        if job.conversation == job.id:
+            return []
         clause = "conversation = ? AND number < ? ORDER BY number DESC LIMIT ?"
         return self._where(clause, job.conversation, job.number, limit)[::-1]
 
@@ -181,6 +183,12 @@ class Jobs:
             "WHERE id = ?",
             [steps, seconds, cost, id],
         )
+
+    def spent(self, id: str) -> tuple[int, float, float, float | None]:
+        """Its steps, seconds and cost so far, and its cap."""
+        sql = "SELECT steps, seconds, cost, cost_cap FROM jobs WHERE id = ?"
+        steps, seconds, cost, cap = self._db.execute(sql, [id]).fetchone()
+        return steps, seconds, cost, cap
 
     def cap(self, id: str, cost: float) -> None:
         self._db.execute("UPDATE jobs SET cost_cap = ? WHERE id = ?", [cost, id])
@@ -250,4 +258,4 @@ class Jobs:
         return found
 
     def _where(self, clause: str, *values: Any) -> list[Job]:
-        return [Job(**row) for row in self._db.query(f"SELECT * FROM jobs WHERE {clause}", values)]
+        return [Job(**row) for row in rows(self._db, f"SELECT * FROM jobs WHERE {clause}", values)]

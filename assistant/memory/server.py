@@ -85,6 +85,7 @@ def _cues_in(text: str) -> tuple[str, ...]:
     return tuple(sorted(word if len(word) > 4 else f"{word} " for word in found))
 
 
+@lru_cache(16)
 def _cued(spec: wire.ToolSpec, more: tuple[str, ...]) -> wire.ToolSpec:
     traits = spec.traits.model_copy(update={"cues": spec.traits.cues + more})
     return spec.model_copy(update={"traits": traits})

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import openai
+from pydantic import BaseModel
 
 from assistant.config import ModelConfig
 from assistant.models import failures
@@ -23,6 +24,41 @@ from assistant.models.protocol import (
     overlong,
     parsed_call,
 )
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | None = None
+
+
+class _Piece(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+    extra_content: Any = None
+
+
+class _Delta(BaseModel):
+    content: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_Piece] | None = None
+
+
+class _Choice(BaseModel):
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Chunk(BaseModel):
+    """What we use of one. The library's own classes are far slower to fill."""
+
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
 
 
 @dataclass
@@ -40,18 +76,18 @@ class _Stream:
     reasoning: str = ""
     calls: dict[Any, _Call] = field(default_factory=dict)
     finish: str | None = None
-    usage: Any = None
+    usage: _Usage | None = None
     # Each piece counts too, so that empty ones cannot come for ever.
     characters: int = 0
 
-    def add(self, choice: Any) -> None:
-        self.finish = choice.finish_reason or self.finish
-        text = choice.delta.content or ""
-        reasoning = getattr(choice.delta, "reasoning_content", None) or ""
+    def add(self, choice: _Choice) -> str:
+        """Gives the new text."""
+        self.finish, delta = choice.finish_reason or self.finish, choice.delta or _Delta()
+        text, reasoning = delta.content or "", delta.reasoning_content or ""
         self.text += text
         self.reasoning += reasoning
         self.characters += 1 + len(text) + len(reasoning)
-        for piece in choice.delta.tool_calls or ():
+        for piece in delta.tool_calls or ():
             # Some servers give every call the index 0, or none, and tell them apart by id.
             same_index = [key for key in self.calls if key[0] == piece.index]
             key = (piece.index, piece.id) if piece.id or not same_index else same_index[-1]
@@ -61,8 +97,9 @@ class _Stream:
                 call.arguments += piece.function.arguments or ""
                 self.characters += len(piece.function.arguments or "")
             # Gemini signs its calls, and refuses a conversation in which the signature is lost.
-            if signed := getattr(piece, "extra_content", None):
-                call.echo["extra_content"] = signed
+            if piece.extra_content:
+                call.echo["extra_content"] = piece.extra_content
+        return text
 
 
 class _NoTools(Exception):
@@ -112,7 +149,7 @@ class OpenAI:
     async def _native_turn(self, prompt: Prompt, on_text: OnText) -> Turn:
         tools = [{"type": "function", "function": tool.as_function()} for tool in prompt.tools]
         reply, stream = await self._chat(
-            _messages(prompt), prompt.max_tokens, on_text, tools=tools or openai.omit
+            _messages(prompt), prompt.max_tokens, on_text, **({"tools": tools} if tools else {})
         )
         return Turn(
             text=reply.text,
@@ -135,7 +172,7 @@ class OpenAI:
         on_text: OnText,
     ) -> Completion:
         form = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
-        more = {"response_format": form if schema else openai.omit, "temperature": 0}
+        more = {"temperature": 0, **({"response_format": form} if schema else {})}
         return (await self._chat(messages, max_tokens, on_text, **more))[0]
 
     async def close(self) -> None:
@@ -147,21 +184,24 @@ class OpenAI:
         # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
         official = urlsplit(self._config.address).hostname == "api.openai.com"
         more["max_completion_tokens" if official else "max_tokens"] = max_tokens
+        body = {"model": self._config.model, "messages": messages, **more}
         stream = _Stream()
         with self._explained():
-            chunks = await self._client.chat.completions.create(
-                model=self._config.model,
-                messages=messages,
+            # Not `chat.completions.create`, which walks the whole prompt beside its type hints.
+            chunks = await self._client.post(
+                "/chat/completions",
+                body=body | {"stream": True, "stream_options": {"include_usage": True}},
+                options={"security": {"bearer_auth": True}},
+                cast_to=object,
                 stream=True,
-                stream_options={"include_usage": True},
-                **more,
+                stream_cls=openai.AsyncStream[object],
             )
             async with chunks:
-                async for chunk in chunks:
+                async for said in chunks:
+                    chunk = _Chunk.model_validate(said)
                     stream.usage = chunk.usage or stream.usage
                     for choice in (chunk.choices or [])[:1]:
-                        stream.add(choice)
-                        on_text(choice.delta.content or "")
+                        on_text(stream.add(choice))
                     if overlong(stream.characters, max_tokens):
                         stream.finish = "length"
                         break
@@ -171,9 +211,11 @@ class OpenAI:
         written = (
             stream.text + stream.reasoning + "".join(c.arguments for c in stream.calls.values())
         )
-        used = estimate(repr((messages, more))), min(estimate(written), max_tokens)
-        if stream.usage:
-            used = stream.usage.prompt_tokens or used[0], stream.usage.completion_tokens or used[1]
+        usage = stream.usage or _Usage()
+        used = (
+            usage.prompt_tokens or estimate(repr((messages, more))),
+            usage.completion_tokens or min(estimate(written), max_tokens),
+        )
         return Completion(stream.text, stream.finish in ("stop", "tool_calls"), *used), stream
 
     @contextmanager

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Protocol
 
 from pydantic import BeforeValidator, Field
@@ -70,11 +71,31 @@ class Returned:
     failed: bool = False
     data: dict[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def size(self) -> int:
+        """Of `content`, in bytes."""
+        return len(self.content.encode(errors="replace"))
+
+    @cached_property
+    def key(self) -> str:
+        """The same for the same call with the same result."""
+        return json.dumps([self.call.tool, self.call.arguments, self.content], sort_keys=True)
+
 
 @dataclass(frozen=True)
 class Step:
     turn: Turn
     results: Sequence[Returned] = ()
+
+    @cached_property
+    def tokens(self) -> int:
+        calls = (call.tool + json.dumps(call.arguments) for call in self.turn.calls)
+        texts = (self.turn.text, *calls, *(result.content for result in self.results))
+        return sum(map(_message_tokens, texts)) + _CALL_TOKENS * len(self.turn.calls)
+
+    def with_results(self, results: Sequence[Returned]) -> "Step":
+        """Itself if they are its own, so that it is not counted again."""
+        return self if results == self.results else Step(self.turn, results)
 
 
 @dataclass(frozen=True)
@@ -91,7 +112,11 @@ class Exchange:
     # Text that was piped in. It is no step, as some providers refuse a call that they did not make.
     piped: Returned | None = None
 
-    @property
+    @cached_property
+    def tokens(self) -> int:
+        return _message_tokens(self.request) + sum(step.tokens for step in self.steps)
+
+    @cached_property
     def request(self) -> str:
         # The clock comes last, so that everything before it can be cached.
         opening = f"{self.preface}\n\nThe owner's request:\n" * bool(self.preface)
@@ -119,7 +144,7 @@ class Prompt:
     granted: Sequence[ToolSpec] = ()
 
     def tokens(self) -> int:
-        parts = (*map(tool_tokens, self.tools), *map(exchange_tokens, self.exchanges))
+        parts = (*map(tool_tokens, self.tools), *(each.tokens for each in self.exchanges))
         return _message_tokens(self.system) + sum(parts)
 
     def within(self, window: int) -> "Prompt":
@@ -135,18 +160,9 @@ class Prompt:
         return replace(self, tools=self.granted or self.tools)
 
 
+@lru_cache(1024)
 def tool_tokens(tool: ToolSpec) -> int:
     return _message_tokens(json.dumps(tool.as_function()))
-
-
-def exchange_tokens(exchange: Exchange) -> int:
-    return _message_tokens(exchange.request) + sum(map(step_tokens, exchange.steps))
-
-
-def step_tokens(step: Step) -> int:
-    calls = (call.tool + json.dumps(call.arguments) for call in step.turn.calls)
-    texts = (step.turn.text, *calls, *(result.content for result in step.results))
-    return sum(map(_message_tokens, texts)) + _CALL_TOKENS * len(step.turn.calls)
 
 
 def _message_tokens(text: str) -> int:
@@ -155,8 +171,7 @@ def _message_tokens(text: str) -> int:
 
 def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
     """The everyday tools, and those rarer ones that the request has a word for."""
-    said = re.sub(r"\W+", " ", f" {goal} {goal.replace('-', '')}".lower())
-    undated = not dates.phrases(goal)
+    said, undated = _cues_in(goal)
 
     def cued(traits: Traits) -> bool:
         if traits.cue_pattern and re.search(traits.cue_pattern, goal):
@@ -164,6 +179,12 @@ def called_for(tools: Sequence[ToolSpec], goal: str) -> list[ToolSpec]:
         return any(f" {cue}" in said for cue in traits.cues + traits.undated_cues * undated)
 
     return [tool for tool in tools if not tool.traits.cues or cued(tool.traits)]
+
+
+@lru_cache(32)
+def _cues_in(goal: str) -> tuple[str, bool]:
+    """Its words, and whether it names no date. Each step asks for every job in its prompt."""
+    return re.sub(r"\W+", " ", f" {goal} {goal.replace('-', '')}".lower()), not dates.phrases(goal)
 
 
 def too_long() -> EquerryError:

@@ -15,7 +15,7 @@ from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal
 from assistant.memory import MemoryServer, preferences
-from assistant.models.protocol import Exchange, Prompt, estimate, exchange_tokens, too_long
+from assistant.models.protocol import Exchange, Prompt, estimate, too_long
 from assistant.prompts import fitting, paging, shortlist, skills
 from assistant.prompts.contract import CONTRACT
 from assistant.prompts.history import History, Past, note_tokens
@@ -69,7 +69,7 @@ class Prompts:
         )
         if not native:
             jobs = [] if thread.id else transcript.remembered(self.journal, thread.job)
-            past = transcript.earlier(self.journal, jobs, self.config.current.zone, thread.model)
+            past = transcript.earlier(self.journal, jobs, self.config.current.zone, thread)
             return replace(prompt, exchanges=[*past, exchange], jobs=[job.id for job in jobs])
         for listed in (each for each in shelf if each.local_only):
             skills.label(self.journal, thread.job, listed.path_of(skills.MAIN), local_only=True)
@@ -138,10 +138,12 @@ def _cut_back(past: Past, exchange: Exchange, room: int, window: int) -> Past:
     if not past.jobs:
         return past
     page, free = paging.page_bytes(window), room - estimate(past.note)
+    if not past.skipped and sum(each.tokens for each in (*past.exchanges, exchange)) <= free:
+        return past
     if not fitting.fitted([exchange], page, room):
         # No summary would help.
         raise too_long()
-    tokens, own = past.tokens, exchange_tokens(fitting.paged([exchange], page)[0])
+    tokens, own = past.tokens, fitting.paged([exchange], page)[0].tokens
     if past.skipped or (tokens + own > free and tokens > free // 3):
         free = room - note_tokens(window)
         past = past.keeping(transcript.REMEMBERED_JOBS // 2, free // 3)
@@ -150,7 +152,7 @@ def _cut_back(past: Past, exchange: Exchange, room: int, window: int) -> Past:
 
 
 def _prefaced(exchange: Exchange, text: str) -> Exchange:
-    return replace(exchange, preface=_joined(text, exchange.preface))
+    return replace(exchange, preface=_joined(text, exchange.preface)) if text else exchange
 
 
 def _joined(*texts: str) -> str:

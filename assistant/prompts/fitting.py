@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from assistant.models.protocol import Exchange, Step, clip, exchange_tokens, step_tokens
+from assistant.models.protocol import Exchange, Step, clip
 from assistant.prompts import skills
 from assistant.prompts.paging import Pages
 
@@ -17,7 +17,7 @@ Place = tuple[int, int]
 def paged(exchanges: Sequence[Exchange], page: int) -> list[Exchange]:
     pages = Pages(exchanges)
     return [
-        replace(_piped(each, pages, page), steps=[_sized(step, pages, page) for step in each.steps])
+        _with(_piped(each, pages, page), [_sized(step, pages, page) for step in each.steps])
         for each in exchanges
     ]
 
@@ -26,27 +26,30 @@ def glimpsed(exchange: Exchange) -> int:
     """The tokens that an earlier job takes once its results have shrunk."""
     pages = Pages([exchange])
     steps = [_shrunk(step, pages, GLIMPSE_BYTES) for step in exchange.steps]
-    return exchange_tokens(replace(_piped(exchange, pages, GLIMPSE_BYTES), steps=steps))
+    return _with(_piped(exchange, pages, GLIMPSE_BYTES), steps).tokens
 
 
 def fitted(exchanges: Sequence[Exchange], page: int, room: int) -> list[Exchange] | None:
     """In `room` tokens, with every request and answer whole; or None if that cannot be."""
-    pages = Pages(exchanges)
     shown = paged(exchanges, page)
-    if sum(map(exchange_tokens, shown)) > room:
-        for job, earlier in enumerate(exchanges[:-1]):
-            shown[job] = replace(_piped(earlier, pages, GLIMPSE_BYTES), steps=shown[job].steps)
+    if sum(each.tokens for each in shown) <= room:
+        return shown
+    pages = Pages(exchanges)
+    for job, earlier in enumerate(exchanges[:-1]):
+        shown[job] = _with(_piped(earlier, pages, GLIMPSE_BYTES), shown[job].steps)
     steps = [list(each.steps) for each in shown]
-    over = sum(map(exchange_tokens, shown)) - room
+    over = sum(each.tokens for each in shown) - room
     for (job, number), size in _giving_way(exchanges, page):
         if over <= 0:
             break
         smaller = _shrunk(exchanges[job].steps[number], pages, size)
-        if (saved := step_tokens(steps[job][number]) - step_tokens(smaller)) > 0:
+        if (saved := steps[job][number].tokens - smaller.tokens) > 0:
             steps[job][number], over = smaller, over - saved
-    if over > 0:
-        return None
-    return [replace(each, steps=own) for each, own in zip(shown, steps, strict=True)]
+    return None if over > 0 else list(map(_with, shown, steps))
+
+
+def _with(exchange: Exchange, steps: Sequence[Step]) -> Exchange:
+    return exchange if steps == exchange.steps else replace(exchange, steps=steps)
 
 
 def _giving_way(exchanges: Sequence[Exchange], page: int) -> Iterator[tuple[Place, int]]:
@@ -67,11 +70,13 @@ def _giving_way(exchanges: Sequence[Exchange], page: int) -> Iterator[tuple[Plac
 
 
 def _piped(exchange: Exchange, pages: Pages, size: int) -> Exchange:
-    return replace(exchange, piped=exchange.piped and pages.sized(exchange.piped, size))
+    return (
+        replace(exchange, piped=pages.sized(exchange.piped, size)) if exchange.piped else exchange
+    )
 
 
 def _sized(step: Step, pages: Pages, size: int) -> Step:
-    return replace(step, results=[pages.sized(result, size) for result in step.results])
+    return step.with_results([pages.sized(result, size) for result in step.results])
 
 
 def _shrunk(step: Step, pages: Pages, size: int) -> Step:

@@ -135,7 +135,7 @@ class History:
 
     def _told(self, jobs: Sequence[Job]) -> list[Exchange]:
         zone = self.thinker.config.current.zone
-        return transcript.earlier(self.thinker.journal, jobs, zone, self.thread.model)
+        return transcript.earlier(self.thinker.journal, jobs, zone, self.thread)
 
     def _digests(self, jobs: Sequence[Job], room: int) -> list[str]:
         """Of the first jobs, as many as fit in `room` bytes, and at least one."""

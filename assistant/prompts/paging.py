@@ -7,6 +7,7 @@ no text is stored twice, and none outlives the job that read it.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from assistant.models.protocol import Exchange, Returned
@@ -94,9 +95,13 @@ class Pages:
     """The results of some exchanges, each at any size."""
 
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
-        results = [r for each in exchanges for step in each.steps for r in step.results]
-        results += (each.piped for each in exchanges if each.piped)
-        self._results = {handle(r.call.id): r for r in results if r.call.tool != TOOL}
+        self._exchanges = exchanges
+
+    @cached_property
+    def _results(self) -> dict[str, Returned]:
+        results = [r for each in self._exchanges for step in each.steps for r in step.results]
+        results += (each.piped for each in self._exchanges if each.piped)
+        return {handle(r.call.id): r for r in results if r.call.tool != TOOL}
 
     def whole(self, name: str) -> Whole | None:
         return Whole.of(self._results[name]) if name in self._results else None
@@ -111,7 +116,7 @@ class Pages:
             # The loop may have added a hint, as it does to a repeat.
             added = {k: v for k, v in json.loads(result.content).items() if k not in result.data}
             return replace(result, content=_dumped(page | added))
-        if (length := len(result.content.encode(errors="replace"))) <= room:
+        if result.size <= room:
             return result
         page = Whole.of(result).page(0, room)
-        return replace(result, content=_dumped(page)) if weight(page) < length else result
+        return replace(result, content=_dumped(page)) if weight(page) < result.size else result

@@ -6,6 +6,7 @@ conversation came to need them, so that a new one leaves all before it in the mo
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from assistant.config import LaneName
@@ -44,7 +45,8 @@ class Offer:
             return every
         fixed = [tool for tool in self.tools if self._is_everyday(tool)]
         rarer = [tool for tool in self.tools if not self._is_everyday(tool)]
-        fixed = [_pointing(tool, rarer) if tool.name == FINDER else tool for tool in fixed]
+        servers = tuple(dict.fromkeys(tool.server for tool in rarer if tool.server != "job"))
+        fixed = [_pointing(tool, servers) if tool.name == FINDER else tool for tool in fixed]
         if self.small or _tokens(fixed) > room * 2 // 3:
             fixed = list(map(lean, fixed))
         wanted = [*self.named, skills.TOOL]
@@ -57,9 +59,9 @@ class Offer:
         return not tool.traits.cues or (tool.name == calculator.SERVER and not self.small)
 
 
-def _pointing(finder: ToolSpec, rarer: Sequence[ToolSpec]) -> ToolSpec:
+@lru_cache(16)
+def _pointing(finder: ToolSpec, servers: tuple[str, ...]) -> ToolSpec:
     """A model does not look for the tools of a server that it has never heard of."""
-    servers = [*dict.fromkeys(tool.server for tool in rarer if tool.server != "job")]
     more = f" There are more for {some(servers, 8)}." * bool(servers)
     return finder.model_copy(update={"description": finder.description + more})
 
@@ -68,6 +70,7 @@ def _tokens(tools: Sequence[ToolSpec]) -> int:
     return sum(map(tool_tokens, tools))
 
 
+@lru_cache(1024)
 def lean(tool: ToolSpec) -> ToolSpec:
     """With only the parameters that are required or taught, and only their types."""
     own = (example for example in tool.traits.examples if not example.first)
@@ -84,6 +87,7 @@ def lean(tool: ToolSpec) -> ToolSpec:
     return _with(tool, fields) if plain else tool
 
 
+@lru_cache(1024)
 def unbounded(tool: ToolSpec) -> ToolSpec:
     """Every parameter with its description, but none of the limits."""
     fields = {

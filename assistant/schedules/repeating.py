@@ -168,7 +168,7 @@ def _weekdays(words: str) -> set[int]:
 def _monthly(words: str, apart: int, now: datetime) -> Days:
     months = "*" if apart == 1 else f"*/{apart}"
     of = "of every month" if apart == 1 else f"of {_listed(_MONTHS.split()[::apart])}"
-    place = r"(?:\d\d?(?:st|nd|rd|th)?|last)"
+    place = r"(?:\d\d?(?!\d)(?:st|nd|rd|th)?|last)"
     words = re.sub(r"^(?:start|beginning)$", "1", re.sub(r"^(?:at )?end$", "last", words))
     found = re.fullmatch(
         rf"(?:day )?((?:{place} ?)+)(day|{_WORKDAY}|{_DAY})?", words or str(now.day)

@@ -65,7 +65,7 @@ class Supervisor:
         return self.processes.get(name)
 
     def _inside(self, name: str) -> "InsideServer | None":
-        return None if name in self.plugged.names else self.inside.get(name)
+        return self.inside[name] if name in self.inside and name not in self.plugged.names else None
 
     def label(self, tool: str) -> str:
         """Its name if it is one of ours. A model can make up any name, and put anything in it."""
@@ -75,6 +75,12 @@ class Supervisor:
         if any(spec.name == tool for spec in specs):
             return tool
         return "job" if server == "job" else "other"
+
+    async def tool_lists(self, servers: list[str], caller: Caller) -> list[list[wire.ToolSpec]]:
+        """Those that have to start for it do so side by side."""
+        if unknown := [s for s in servers if s not in self._tools and self._process(s)]:
+            await asyncio.gather(*map(self.tools, unknown))
+        return [await self.tools(server, caller) for server in servers]
 
     async def tools(self, server: str, caller: Caller | None = None) -> list[wire.ToolSpec]:
         if inside := self._inside(server):

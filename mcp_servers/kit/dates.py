@@ -13,6 +13,8 @@ from mcp_servers.kit.date_words import in_english
 # coming one unless it passed in the last two months.
 Lean = Literal["ahead", "back", "near"]
 
+MAX_CHARACTERS = 200
+
 _LANGUAGES = ["en", "de", "fr", "es", "it", "nl", "pt"]
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -77,7 +79,7 @@ def resolve(
     start, and what is left open is then the first match from there on.
     """
     zone, today = now.tzinfo or UTC, now.date()
-    words = plain(text)
+    words = plain(text) if len(text) <= MAX_CHARACTERS else ""
     try:
         if found := re.fullmatch(rf"now|in ({_NUMBER}|an) (hour|minute)s?", words):
             later = timedelta(**{found[2] + "s": _number(found[1])}) if found[1] else timedelta()

@@ -12,7 +12,7 @@ from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.grants import Access, Scope
 from capabilities.records import Record, explain
-from capabilities.wire import Example, FileRef, Situation, Traits
+from capabilities.wire import Example, FileRef, Situation, ToolSpec, Traits
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -102,7 +102,19 @@ class Tool:
     def output(self) -> dict[str, Any] | None:
         """The schema of its answer, if it can give one."""
         kinds = get_args(self.returns) or (self.returns,)
-        return next((kind.model_json_schema() for kind in kinds if issubclass(kind, Answer)), None)
+        answers = (kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Answer))
+        return next((kind.model_json_schema() for kind in answers), None)
+
+    def spec(self, server: str) -> ToolSpec:
+        return ToolSpec(
+            name=self.name,
+            server=server,
+            title=self.title,
+            description=self.description,
+            parameters=self.parameters(),
+            output=self.output(),
+            traits=self.traits,
+        )
 
     def run(self, server: object, call: Call, arguments: Mapping[str, Any]) -> Answer | Change:
         return self._handler(server, call, **self.checked(arguments))

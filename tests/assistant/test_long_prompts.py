@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assistant.models.protocol import Exchange, Returned, Step, ToolCall, Turn, exchange_tokens
+from assistant.models.protocol import Exchange, Returned, Step, ToolCall, Turn
 from assistant.prompts import fitting, paging
 from tests.support.scripted import Reply, Scripted, call, last_result
 
@@ -231,5 +231,5 @@ def test_a_job_of_any_results_and_arguments_fits(steps, room):
     results = [returned(data, text=text.encode("ascii", "ignore").hex()) for data, text in steps]
     job = Exchange("Go", datetime.now(UTC), [Step(Turn(calls=[r.call]), [r]) for r in results])
     (shown,) = fitting.fitted([job], 6000, room)
-    assert exchange_tokens(shown) <= room
+    assert shown.tokens <= room
     assert len([json.loads(step.results[0].content) for step in shown.steps]) == len(steps)

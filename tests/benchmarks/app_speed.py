@@ -23,9 +23,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
-import psutil
-
 from assistant.journal import Journal
+from tests.benchmarks.figures import Figure, report
 from tests.support.owner import Owner
 from tests.support.records import work
 from tests.support.scripted import Reply, Scripted
@@ -77,18 +76,11 @@ class Session:
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), device)
         self.app = subprocess.Popen([sys.executable, "-P", "-c", LAUNCH], env=env, **ends)
         os.close(device)
-        self.processes = (
-            psutil.Process(self.app.pid),
-            psutil.Process(owner.api.get("status")["pid"]),
-        )
 
     def close(self):
         self.app.kill()
         self.app.wait()
         os.close(self.keyboard)
-
-    def cpu(self):
-        return sum(sum(each.cpu_times()[:2]) for each in self.processes)
 
     def read(self, seconds):
         ready = select.select([self.keyboard], [], [], seconds)[0]
@@ -102,14 +94,14 @@ class Session:
             seen = seen[-100:] + more
 
     def timed(self, keys="", expected=""):
-        """Seconds until the last of the drawing, and the processor time of app and daemon."""
-        cpu, started = self.cpu(), time.monotonic()
+        """Seconds until the last of the drawing."""
+        started = time.monotonic()
         os.write(self.keyboard, keys.encode())
         self.until(expected or "\x1b")
         drawn = time.monotonic()
         while self.read(SETTLED_SECONDS):
             drawn = time.monotonic()
-        return drawn - started, self.cpu() - cpu
+        return drawn - started
 
 
 def one_round(owner, times, full):
@@ -146,17 +138,17 @@ def token_delays(owner, model):
         session.timed(expected=" · local · ")
         os.write(session.keyboard, b"Go\r")
         assert begun.wait(120), "the model was never asked"
-        cpu, seen = session.cpu(), ""
+        seen = ""
         while len(delays) < TOKENS:
             more = session.read(60)
             assert more, "the answer never ended"
             seen, now = seen[-10:] + more, time.monotonic()
             latest = max(map(int, re.findall(r"w(\d+)w", seen)), default=-1)
             delays += [now - sent[n] for n in range(len(delays), latest + 1)]
-        return sorted(delays), (session.cpu() - cpu) / TOKENS
+        return delays
 
 
-def main(rounds):
+def figures(rounds=5):
     with ExitStack() as stack:
         model, owners = stack.enter_context(Scripted()), {}
         for name in ("empty", "full"):
@@ -169,22 +161,13 @@ def main(rounds):
         for _ in range(rounds):
             for name, owner in owners.items():
                 one_round(owner, times[name], name == "full")
-        print(
-            f"Medians in ms, with processor time. Full: {JOBS:,} jobs, {TRACE_EVENTS:,} in a trace."
-        )
-        print(f"{'':16}{'empty':>14}{'full':>14}  ratio (at most 2)")
         for what in times["empty"]:
-            pairs = [[1000 * median(c) for c in zip(*t[what], strict=True)] for t in times.values()]
-            cells = "".join(f"{wall:.0f} ({cpu:.0f})".rjust(14) for wall, cpu in pairs)
-            print(f"{what:16}{cells}  {pairs[1][0] / pairs[0][0]:.2f}")
-        for name, owner in owners.items():
-            delays, cpu = token_delays(owner, model)
-            middle, high, worst = (1000 * delays[int(q * (TOKENS - 1))] for q in (0.5, 0.95, 1))
-            print(
-                f"A token to the screen, {name}: median {middle:.0f} ms, 95% {high:.0f} ms, "
-                f"longest {worst:.0f} ms (at most 100); {1000 * cpu:.0f} ms of processor each"
-            )
+            empty, full = (1000 * median(each[what]) for each in times.values())
+            yield Figure(what.capitalize(), full, "ms", "empty", empty, most=2)
+        delays = [1000 * each for each in token_delays(owners["full"], model)]
+        yield Figure("A token to the screen", median(delays), "ms")
+        yield Figure(f"The slowest of {TOKENS} tokens", max(delays), "ms", most=100)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    sys.exit(report(figures(*map(int, sys.argv[1:]))))

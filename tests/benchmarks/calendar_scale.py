@@ -8,17 +8,19 @@ import subprocess
 import sys
 import tempfile
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
+from tests.benchmarks.figures import Figure, in_turn, report, timed
 from tests.benchmarks.mail_corpus import WORDS
-from tests.benchmarks.mail_scale import timed
 from tests.support import diaries
 from tests.support.diaries import BERLIN, event, ics
 from tests.support.owner import Owner
 
 RULES = ["WEEKLY"] * 5 + ["WEEKLY;INTERVAL=2", "MONTHLY", "YEARLY", "WEEKLY;BYDAY=MO,TU,WE,TH,FR"]
+SIZES = (5000, 50_000)
 ENDS = ["", ";COUNT=30", ";UNTIL=20280101T000000Z"]
 WEEKS = [date(2027, 3, 1) + timedelta(weeks=n) for n in range(21)]
 
@@ -66,13 +68,12 @@ def theirs(diary, monday):
     return diary.calendar.search(start=start, end=start + timedelta(7), event=True, expand=True)
 
 
-def run(server, total):
+def measure(server, total):
     with (
         tempfile.TemporaryDirectory() as root,
         diaries.SERVERS[server](Path(root, "dav")) as diary,
         Owner(Path(root)) as owner,
     ):
-        print(f"{server}, {total:,} events, {total // 10:,} of them series")
         fill(server, Path(root, "dav/data"), diary, total)
         diary.dav.timeout = 3600
         # The server builds its caches on first use, which neither side should pay for.
@@ -81,33 +82,28 @@ def run(server, total):
         diary.add_to(owner)
         seconds, (finding,) = timed(lambda: owner.api.post("sync"))
         assert finding["text"] == f"{total:,} events", finding
-        print(
-            f"  first sync {seconds:.1f} s; again {timed(lambda: owner.api.post('sync'))[0]:.2f} s"
-        )
+        yield Figure("the first sync", seconds, "s")
+        yield Figure("a sync with nothing new", timed(lambda: owner.api.post("sync"))[0], "s")
         fast = [timed(lambda week=week: ours(owner, week)) for week in WEEKS]
         for (_, their), (_, our) in zip(slow, fast, strict=False):
             components = (each.get_icalendar_component() for each in their)
             assert our == sorted(
                 (c.start.astimezone(BERLIN).isoformat(), c["SUMMARY"]) for c in components
             )
-        usual, base = (median(seconds for seconds, _ in runs) for runs in (fast, slow))
-        worst = max(seconds for seconds, _ in fast)
-        print(
-            f"  a week of {len(fast[0][1]):,} occurrences: {usual * 1000:.0f} ms (worst "
-            f"{worst * 1000:.0f}); caldav {base:.1f} s; {base / usual:.0f}x ({base / worst:.0f}x)"
-        )
-        others = {
-            "calendar_search": {"query": WORDS[500]},
-            "calendar_free": {"start": "2027-03-01", "end": "2027-03-08"},
-        }
-        for tool, asked in others.items():
-            seconds = median(timed(lambda t=tool, a=asked: owner.read(t, **a))[0] for _ in range(3))
-            print(f"  {tool}: {seconds * 1000:.0f} ms")
-        print(f"  server {owner.server('calendar').memory_info().rss / 1e6:.0f} MB")
-        endless(owner, Path(root, "tick.ics"), usual)
+        usual, base = (1000 * median(seconds for seconds, _ in runs) for runs in (fast, slow))
+        week = f"a week of {len(fast[0][1]):,} occurrences"
+        yield Figure(week, usual, "ms", "caldav's search", base, faster=20)
+        yield Figure("the slowest of 21 weeks", 1000 * max(seconds for seconds, _ in fast), "ms")
+        search = partial(owner.read, "calendar_search", query=WORDS[500])
+        free = partial(owner.read, "calendar_free", start="2027-03-01", end="2027-03-08")
+        yield Figure("a search for a word", *in_turn(3, search), "ms")
+        yield Figure("a week's free time", *in_turn(3, free), "ms")
+        yield Figure("the server's memory", owner.server("calendar").memory_info().rss / 1e6, "MB")
+        refusal = 1000 * endless(owner, Path(root, "tick.ics"))
+        yield Figure("refusing an endless per-second rule", refusal, "ms", "a week", usual, most=1)
 
 
-def endless(owner, file, usual):
+def endless(owner, file):
     file.write_text(ics(event("Tick", "19700101T000000", "RRULE:FREQ=SECONDLY")))
     owner.json("add", "calendar", "tick", "--ics", file)
     listing, result = timed(lambda: owner.read("calendar_list", start="2027", calendar="tick"))
@@ -120,15 +116,15 @@ def endless(owner, file, usual):
     creating, error = timed(lambda: owner.refused("calendar_create", **asked))
     assert "times a day" in result["note"]
     assert "times a day" in error["message"]
-    print(
-        f"  an endless per-second rule is refused in {listing * 1000:.0f} ms when read and "
-        f"{creating * 1000:.0f} ms when asked for; "
-        f"{max(listing, creating) / usual:.2f}x a week's list"
-    )
+    return max(listing, creating)
+
+
+def figures(server="radicale", sizes=SIZES):
+    for total in sizes:
+        yield from (figure.among(f"{total:,} events") for figure in measure(server, total))
 
 
 if __name__ == "__main__":
-    sizes = [int(each) for each in sys.argv[1:] if each.isdigit()] or (5000, 50_000)
-    for server in [each for each in sys.argv[1:] if not each.isdigit()] or ["radicale"]:
-        for size in sizes:
-            run(server, size)
+    sizes = [int(each) for each in sys.argv[1:] if each.isdigit()] or SIZES
+    servers = [each for each in sys.argv[1:] if not each.isdigit()] or ["radicale"]
+    sys.exit(max(report(figures(server, sizes)) for server in servers))

@@ -12,10 +12,9 @@ import tempfile
 import time
 from itertools import accumulate
 from pathlib import Path
-from statistics import median
 
-from tests.benchmarks.mail_corpus import WORDS
-from tests.benchmarks.mail_scale import QUERIES, timed
+from tests.benchmarks.figures import Figure, in_turn, report, timed
+from tests.benchmarks.mail_corpus import QUERIES, WORDS
 from tests.benchmarks.paraphrases import MODEL
 from tests.support.owner import Owner, eventually
 from tests.support.servers import program
@@ -42,26 +41,20 @@ def lay_out(folder, files):
     os.sync()
 
 
-def in_turn(ours, theirs, rounds):
-    """The median of each, in ms."""
-    pairs = [(timed(ours)[0], timed(theirs)[0]) for _ in range(rounds)]
-    return (1000 * median(each) for each in zip(*pairs, strict=True))
-
-
 def peak_megabytes(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def searches(owner, docs):
+def searches(owner, docs, faster):
     for name, query in QUERIES.items():
         line = [program("rg"), "--files-with-matches", "-iw", query.split()[0], docs]
         ours, theirs = in_turn(
+            9,
             lambda query=query: owner.read("files_search", query=query)["hits"][0],
             lambda line=line: subprocess.run(line, capture_output=True, check=True),
-            9,
         )
-        print(f"  {name}: {ours:.1f} ms; ripgrep {theirs:.0f} ms; {theirs / ours:.0f}x faster")
+        yield Figure(f"a search for {name}", ours, "ms", "ripgrep", theirs, faster=faster)
 
 
 def saves(owner, docs):
@@ -70,21 +63,22 @@ def saves(owner, docs):
         eventually(lambda: owner.read("files_search", query=f"Freshly{number}saved")["hits"])
 
     slowest = max(timed(lambda number=number: save(number))[0] for number in range(10))
-    print(f"  a saved file is found after {slowest:.2f} s at most, of 10")
+    return Figure("a saved file is found, slowest of 10", slowest, "s", most=2)
 
 
 def commands(owner):
     first = timed(lambda: owner.read("shell_run", command="true"))[0]
     ours, theirs = in_turn(
+        41,
         lambda: owner.read("shell_run", command="true"),
         lambda: subprocess.run([program("bwrap"), *BARE.split()], check=True),
-        41,
     )
-    print(f"  a command: {ours:.1f} ms; bare bwrap {theirs:.1f} ms; {ours / theirs:.1f}x")
-    print(f"  the first command, which surveys the folder: {first:.2f} s")
+    yield Figure("a command that changes nothing", ours, "ms", "`bwrap true`", theirs, most=10)
+    yield Figure("the first command, which looks for keys to hide", first, "s")
 
 
 def measure(root, files):
+    """The first figure is the time to index one."""
     lay_out(docs := root / "docs", files)
     with Owner(root, f'search_model = "{MODEL}"\n') as owner:
         owner.api.get("tools")
@@ -93,17 +87,26 @@ def measure(root, files):
         began = time.perf_counter()
         owner.api.post("sources", name=str(docs), source={"kind": "folder"}, write=True)
         owner.api.post("sync")
-        took = time.perf_counter() - began
-        print(f"{files:,} files: indexed in {took:.1f} s, {took / files * 1000:.2f} ms each")
-        print(f"  a rescan: {timed(lambda: owner.api.post('sync'))[0]:.1f} s")
-        searches(owner, docs)
-        saves(owner, docs)
-        print(f"  the files server's peak memory: {peak_megabytes(owner.server('files')):.0f} MB")
+        yield Figure("indexing each", (time.perf_counter() - began) / files * 1000, "ms")
+        yield Figure("a scan that finds nothing new", timed(lambda: owner.api.post("sync"))[0], "s")
+        yield from searches(owner, docs, 5 if files >= 100_000 else 1)
+        yield saves(owner, docs)
+        peak = peak_megabytes(owner.server("files"))
+        yield Figure("the server's peak, without its workers", peak, "MB", most=250)
         owner.folder("docs", "--write", "--shell")
-        commands(owner)
+        yield from commands(owner)
+
+
+def figures(sizes=(10_000, 100_000)):
+    least = None
+    for files in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            each, *rest = measure(Path(folder).resolve(), files)
+        if least:
+            each = each._replace(beside=f"among {sizes[0]:,}", theirs=least, most=1.5)
+        least = least or each.ours
+        yield from (figure.among(f"{files:,} files") for figure in (each, *rest))
 
 
 if __name__ == "__main__":
-    for files in map(int, sys.argv[1:] or (10_000, 100_000)):
-        with tempfile.TemporaryDirectory() as folder:
-            measure(Path(folder).resolve(), files)
+    sys.exit(report(figures([*map(int, sys.argv[1:])]) if sys.argv[1:] else figures()))

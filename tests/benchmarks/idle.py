@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.figures import Figure, report
 from tests.benchmarks.mail_corpus import WORDS
 from tests.support import diaries, routines, servers
 from tests.support.owner import Owner, eventually
@@ -60,7 +61,7 @@ def name(process):
     return line[line.index("-m") + 1] if "-m" in line else f"{process.name()} {process.pid}"
 
 
-def main(minutes):
+def figures(minutes=10):
     with (
         tempfile.TemporaryDirectory() as root,
         servers.dovecot() as post,
@@ -83,11 +84,11 @@ def main(minutes):
         calls, jobs = len(model.requests) - calls, len(owner.api.get("jobs")) - jobs
     peak = max(sizes, key=lambda size: sum(size.values()))
     shares = {each: (used - before.get(each, 0)) / seconds for each, used in after.items()}
-    for each, share in shares.items():
-        print(f"{each:<24}{share:8.3%}{peak.get(each, 0):7.0f} MB")
-    print(f"{'in all':<24}{sum(shares.values()):8.3%}{sum(peak.values()):7.0f} MB PSS at most")
-    print(f"{calls} model calls and {jobs} jobs in {seconds / 60:.1f} minutes")
+    yield Figure("Model calls and jobs", calls + jobs, "", most=0)
+    yield Figure("Processor", 100 * sum(shares.values()), "% of a core", most=0.5)
+    yield Figure("Memory (PSS) at most", sum(peak.values()), "MB", most=300)
+    yield from (Figure(f"Of that, `{each}`", size, "MB") for each, size in peak.items())
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 10)
+    sys.exit(report(figures(*map(float, sys.argv[1:]))))

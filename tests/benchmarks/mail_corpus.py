@@ -16,6 +16,11 @@ WORDS = ["".join(syllables) for syllables in product(_SYLLABLES, repeat=3)]
 random.Random(1).shuffle(WORDS)
 _WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 _PEOPLE = 3000
+QUERIES = {
+    "a rare word": WORDS[20_000],
+    "a common word": WORDS[500],
+    "two words": " ".join(WORDS[300:302]),
+}
 
 
 def message(number, total):

@@ -10,25 +10,14 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 from tests.benchmarks import mail_corpus
-from tests.benchmarks.mail_corpus import WORDS
+from tests.benchmarks.figures import Figure, in_turn, report, timed
+from tests.benchmarks.mail_corpus import QUERIES, WORDS
 from tests.support import servers
 from tests.support.owner import Owner, eventually
-
-QUERIES = {
-    "rare word": WORDS[20_000],
-    "common word": WORDS[500],
-    "two words": " ".join(WORDS[300:302]),
-}
-
-
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
 
 
 def batches(post):
@@ -70,22 +59,26 @@ def sampled(process, sizes):
     done.set()
 
 
-def searches(owner, post):
+def searches(owner, post, compared):
     with post.imap() as imap:
         imap.select_folder("INBOX", readonly=True)
         for name, query in QUERIES.items():
-            criteria = [each for word in query.split() for each in ("TEXT", word)]
-            theirs = [timed(lambda c=criteria: imap.search(c)) for _ in range(3)]
-            ours = [timed(lambda q=query: owner.read("mail_search", query=q)) for _ in range(21)]
-            slow, fast = (median(seconds for seconds, _ in runs) for runs in (theirs, ours))
-            print(
-                f"  {name}: {fast * 1000:.0f} ms for {ours[0][1]['total']:,} hits; IMAP SEARCH "
-                f"{slow * 1000:.0f} ms for {len(theirs[0][1]):,}; {slow / fast:.0f}x faster"
-            )
-    others = {"mail_search": {}, "mail_senders": {}, "mail_contacts": {}, "mail_waiting": {}}
-    for tool, arguments in [("mail_search", {"query": WORDS[0]}), *others.items()]:
-        seconds = median(timed(lambda t=tool, a=arguments: owner.read(t, **a))[0] for _ in range(3))
-        print(f"  {tool}{' for a word in every mail' * bool(arguments)}: {seconds * 1000:.0f} ms")
+            ours = partial(owner.read, "mail_search", query=query)
+            figure = Figure(f"a search for {name}", *in_turn(21, ours), "ms")
+            if compared:
+                theirs = partial(imap.search, [x for word in query.split() for x in ("TEXT", word)])
+                assert len(theirs()) == ours()["total"]
+                (slow,) = in_turn(3, theirs)
+                figure = figure._replace(beside="IMAP SEARCH", theirs=slow, faster=50)
+            yield figure
+    others = {
+        "a search for a word in every mail": ("mail_search", {"query": WORDS[0]}),
+        "counts by sender": ("mail_senders", {}),
+        "contacts": ("mail_contacts", {}),
+        "who is waiting": ("mail_waiting", {}),
+    }
+    for what, (tool, arguments) in others.items():
+        yield Figure(what, *in_turn(3, partial(owner.read, tool, **arguments)), "ms")
 
 
 def arrivals(owner, post):
@@ -99,44 +92,50 @@ def arrivals(owner, post):
                 return owner.read("mail_search", query="xylophone")["total"] == wanted
 
             delays.append(timed(lambda: eventually(found))[0])
-    print(
-        f"  a new mail is found in {median(delays[1:]):.2f} s (worst of 5: {max(delays[1:]):.2f})"
-    )
+    return Figure("a new mail is found, slowest of 5", max(delays[1:]), "s", most=2)
 
 
-def run(total):
+def measure(total, smaller):
+    """The first figure is the time to index one. That is set beside `smaller`, if there is one,
+    and otherwise everything is set beside Dovecot and the bare loop."""
     with (
         tempfile.TemporaryDirectory() as root,
         servers.dovecot() as post,
         Owner(Path(root)) as owner,
     ):
-        size = mail_corpus.fill(post.maildir, total, post.system_user)
-        print(f"{total:,} messages, {size / 1e6:.0f} MB")
+        mail_corpus.fill(post.maildir, total, post.system_user)
         # Dovecot builds its own index on first use, which neither side should pay for.
         with post.imap() as imap:
             imap.select_folder("INBOX")
             imap.search(["LARGER", "99999999"])
         sum(map(len, batches(post)))
-        least, _ = timed(lambda: bare(post, Path(root, "bare.db")))
+        beside = smaller or (
+            "a bare fetch, parse and insert",
+            timed(lambda: bare(post, Path(root, "bare.db")))[0] / total * 1000,
+            2,
+        )
         owner.api.get("status")
         started, sizes = time.perf_counter(), []
         post.add_to(owner)
         with sampled(owner.server("mail"), sizes):
             (finding,) = owner.api.post("sync")
-            seconds = time.perf_counter() - started
+            each = (time.perf_counter() - started) / total * 1000
             assert finding["text"] == f"{total:,} messages", finding
-            print(
-                f"  first sync {seconds:.1f} s ({seconds / total * 1000:.2f} ms each); bare "
-                f"{least:.1f} s; {seconds / least:.2f}x; at most {max(sizes):.0f} MB"
-            )
-            print(f"  sync with nothing new {timed(lambda: owner.api.post('sync'))[0]:.2f} s")
-            searches(owner, post)
-            arrivals(owner, post)
+            yield Figure("the first sync, for each", each, "ms", *beside)
+            yield from searches(owner, post, not smaller)
+            yield arrivals(owner, post)
+        yield Figure("the server's peak", max(sizes), "MB", most=200)
         index = sum(file.stat().st_size for file in owner.home.data.rglob("*.index"))
-        print(f"  server at most {max(sizes):.0f} MB; index {index / 1e6:.0f} MB")
-        return seconds / total
+        yield Figure("the index on disk", index / 1e6, "MB")
+
+
+def figures(sizes=(20_000, 200_000)):
+    smaller = None
+    for total in sizes:
+        found = list(measure(total, smaller))
+        smaller = smaller or (f"among {total:,}", found[0].ours, 1.5)
+        yield from (figure.among(f"{total:,} mails") for figure in found)
 
 
 if __name__ == "__main__":
-    each = [run(int(total)) for total in sys.argv[1:] or (20_000, 200_000)]
-    print(f"time per message, last size against first: {each[-1] / each[0]:.2f}x")
+    sys.exit(report(figures([*map(int, sys.argv[1:])]) if sys.argv[1:] else figures()))

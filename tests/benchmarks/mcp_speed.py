@@ -18,6 +18,7 @@ from statistics import median
 import psutil
 from mcp import Client, StdioServerParameters
 
+from tests.benchmarks.figures import Figure, report
 from tests.support import node
 from tests.support.outside import ERAS
 from tests.support.owner import Owner
@@ -64,11 +65,11 @@ async def reads(lines, env, path, mode, count):
     return [seconds[ROUND:] for *_, seconds in turns]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--launches", type=int, default=20)
-    parser.add_argument("--reads", type=int, default=1000)
-    options, rows = parser.parse_args(), []
+def figures(launches=20, count=1000):
+    def figure(what, unit, most, samples, scale=1e3):
+        ours, theirs = (scale * median(each) for each in samples)
+        return Figure(what, ours, unit, "the reference server", theirs, most)
+
     with tempfile.TemporaryDirectory() as folder, Owner(Path(folder)) as owner:
         (path := owner.folder("docs", "--write") / "page.txt").write_text(TEXT)
         owner.json("grant", "bench", "files", "--write")
@@ -76,21 +77,19 @@ def main():
             [str(Path(sys.executable).with_name("equerry")), "mcp", "files", "--client", "bench"],
             [*node.program("mcp-server-filesystem"), str(path.parent)],
         ]
-        rounds = [[launch(line, owner.env) for line in lines] for _ in range(1 + options.launches)]
+        rounds = [[launch(line, owner.env) for line in lines] for _ in range(1 + launches)]
         starts = list(zip(*rounds[1:], strict=True))
-        rows.append(("Launch to tool list, ms", 0.25, [[s * 1e3 for s, _ in e] for e in starts]))
-        rows.append(("Resident memory, MB", 0.25, [[size for _, size in e] for e in starts]))
+        times, sizes = ([[run[part] for run in each] for each in starts] for part in (0, 1))
+        yield figure("From launch to the tool list", "ms", 0.25, times)
+        yield figure("The relay's resident memory", "MB", 0.25, sizes, 1)
         for era, mode in ERAS.items():
-            found = asyncio.run(reads(lines, owner.env, path, mode, options.reads))
-            rows.append((f"4 KB read on {era}, ms", 6, [[s * 1e3 for s in e] for e in found]))
-    print("| Median | Equerry | Reference | Ratio | Target |\n|---|---|---|---|---|")
-    missed = False
-    for name, target, samples in rows:
-        ours, theirs = map(median, samples)
-        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {target} |")
-        missed |= ours / theirs > target
-    return missed
+            found = asyncio.run(reads(lines, owner.env, path, mode, count))
+            yield figure(f"A 4 KB read on {era}", "ms", 6, found)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--launches", type=int, default=20)
+    parser.add_argument("--reads", type=int, default=1000)
+    options = parser.parse_args()
+    sys.exit(report(figures(options.launches, options.reads)))

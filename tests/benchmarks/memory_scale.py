@@ -2,18 +2,19 @@
 
 import json
 import random
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 from assistant.journal import Journal
 from assistant.memory.store import MAX_MEMORIES, Memory, Origin
+from tests.benchmarks.figures import Figure, report, timed
 from tests.support.owner import Owner
 
 JOBS = 10_000
 
 
-def main():
+def figures():
     chance = random.Random(1)
     vocabulary = ["".join(chance.choices("abcdefghilmnoprstu", k=7)) for _ in range(5000)]
 
@@ -45,9 +46,7 @@ def main():
             "listing them again": lambda: owner.api.get("tools"),
             "saving one": lambda: owner.do("memory_save", text="One more"),
         }.items():
-            began = time.monotonic()
-            work()
-            print(f"{name}: {time.monotonic() - began:.2f} s")
+            yield Figure(name.capitalize(), 1000 * timed(work)[0], "ms")
 
 
 def search(owner, word):
@@ -57,4 +56,4 @@ def search(owner, word):
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(report(figures()))

@@ -26,6 +26,9 @@ class Reply:
         return [(tool, a if isinstance(a, str) else json.dumps(a)) for tool, a in self.calls]
 
 
+_RUN_OUT = Reply("the script has run out", status=400)
+
+
 def call(tool, **arguments):
     return Reply(calls=[(tool, arguments)])
 
@@ -94,15 +97,16 @@ def ollama_stream(reply):
 
 
 class Scripted:
-    """Plays `script` in order: a Reply, a text, or a function from the request to either."""
+    """Plays `script` in order: a Reply, a text, or a function from the request to either.
+    With `always`, such a function answers every request, and none is kept."""
 
-    def __init__(self, provider="openai"):
-        self.provider = provider
+    def __init__(self, provider="openai", always=None):
+        self.provider, self.always = provider, always
         self.script, self.requests, self.headers = [], [], []
         self.capabilities = ["completion", "tools"]
         self.installed = [{"name": "m", "size": 1000, "details": {"parameter_size": "3B"}}]
         self.key = None
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self._server.handle_error = lambda *_: None
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -121,8 +125,9 @@ class Scripted:
         self.script[:], self.requests[:] = script, []
 
     def next(self, request):
-        self.requests.append(request)
-        step = self.script.pop(0) if self.script else Reply("the script has run out", status=400)
+        if not (step := self.always):
+            self.requests.append(request)
+            step = self.script.pop(0) if self.script else _RUN_OUT
         step = step(request) if callable(step) else step
         return Reply(step) if isinstance(step, str) else step
 
@@ -130,6 +135,10 @@ class Scripted:
 def last_result(request):
     """The newest tool result in a request to the OpenAI or Ollama API."""
     return json.loads(request["messages"][-1]["content"])
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -156,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
             if request["model"] not in (each["name"] for each in model.installed):
                 return self.answer(404, {"error": "model not found"})
             return self.answer(200, {"capabilities": model.capabilities, "model_info": {}})
-        model.headers.append(dict(self.headers))
+        model.headers += [] if model.always else [dict(self.headers)]
         reply = model.next(request)
         if reply.status != 200:
             error = reply.text if model.provider == "ollama" else {"message": reply.text}

@@ -38,7 +38,7 @@ def demo(goal: tuple[str, ...], key_stdin: bool, **chosen: Any) -> None:
         output.say(Line(f"Setting up a made-up world, with the model {model['model']}.", "quiet"))
         client = connect(staged.env)
         add_model(client, "demo", model, key)
-        staged.populate(client)
+        staged.populate(client, errands=True)
         if not goal and output.interactive():
             from tui.app import EquerryApp
 

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
-from tui.demo import servers, world
+from tui.demo import papers, servers, world
 
 
 class Stage:
@@ -55,16 +55,19 @@ class Stage:
         self._smtp.stop()
         self._keeper.communicate()
 
-    def populate(self, client: Client) -> None:
+    def populate(self, client: Client, *, errands: bool = False) -> None:
         """Fill the servers, and add them as sources the way an owner would."""
         now = datetime.now(ZoneInfo(client.get("status")["zone"]))
-        self.add_documents(world.documents(now))
+        self.add_documents(world.documents(now, errands))
+        for name, data, saved in world.pictures(now) if errands else ():
+            (self.documents / name).write_bytes(data)
+            os.utime(self.documents / name, (saved.timestamp(),) * 2)
         servers.await_port(self._imap)
         with self.mailbox() as imap:
             imap.create_folder("Sent")
-        self.add_mail(world.mail(now))
+        self.add_mail(world.mail(now, errands))
         servers.await_port(self._caldav)
-        self.add_events(world.events(now))
+        self.add_events(world.events(now, errands))
         granted = {"name": str(self.documents), "source": {"kind": "folder"}, "write": True}
         client.post("sources", **granted)
         # With no sandbox the shell stays off, and the rest works.
@@ -111,7 +114,7 @@ class Stage:
     def add_documents(self, documents: Mapping[str, str]) -> None:
         for name, text in documents.items():
             (self.documents / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.documents / name).write_text(text, encoding="utf-8")
+            (self.documents / name).write_bytes(papers.content(name, text))
 
     def add_mail(self, letters: Iterable[tuple[str, bytes, bool]]) -> None:
         with self.mailbox() as imap:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import format_datetime, make_msgid
+from email.utils import format_datetime, make_msgid, parseaddr
 from pathlib import Path
 from typing import Any
+
+from tui.demo import papers
 
 USER = "robin"
 ADDRESS = "robin@vale.example"
@@ -27,7 +29,10 @@ SUGGESTIONS = (
 )
 
 _ROBIN = f"Robin Vale <{ADDRESS}>"
-_WEEK = tomllib.loads(Path(__file__).with_name("week.toml").read_text(encoding="utf-8"))
+_WEEK, _ERRANDS = (
+    tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    for name in ("week.toml", "errands.toml")
+)
 
 
 def dated(text: str, now: datetime) -> str:
@@ -52,12 +57,19 @@ def dated(text: str, now: datetime) -> str:
     return re.sub(r"\{(day|date|weekday|dayonly) ([+-]\d{1,5})\}", fill, text)
 
 
-def documents(now: datetime) -> dict[str, str]:
-    return {name: dated(text, now) for name, text in _WEEK["documents"].items()}
+def documents(now: datetime, errands: bool = False) -> dict[str, str]:
+    given = _WEEK["documents"] | (_ERRANDS["documents"] if errands else {})
+    return {name: dated(text, now) for name, text in given.items()}
 
 
-def mail(now: datetime) -> Iterator[tuple[str, bytes, bool]]:
-    return (letter(given, now) for given in _WEEK["mail"])
+def pictures(now: datetime) -> Iterator[tuple[str, bytes, datetime]]:
+    """They belong to the errands. Each comes with when it was saved."""
+    for name, days in _ERRANDS["pictures"].items():
+        yield name, papers.picture(days), now - timedelta(days)
+
+
+def mail(now: datetime, errands: bool = False) -> Iterator[tuple[str, bytes, bool]]:
+    return (letter(given, now) for given in _WEEK["mail"] + _ERRANDS["mail"] * errands)
 
 
 def letter(given: dict[str, Any], now: datetime) -> tuple[str, bytes, bool]:
@@ -69,10 +81,16 @@ def letter(given: dict[str, Any], now: datetime) -> tuple[str, bytes, bool]:
     message["Date"] = format_datetime(now - timedelta(hours=hours, minutes=hours * 7 % 60))
     message["Message-ID"] = make_msgid(domain="mail.example")
     message.set_content(dated(given["body"], now))
-    return "Sent" if "to" in given else "INBOX", message.as_bytes(), hours < 30
+    if given.get("list"):
+        domain = parseaddr(given["from"])[1].partition("@")[2]
+        message["List-Id"], message["List-Unsubscribe"] = f"<{domain}>", f"<mailto:stop@{domain}>"
+    for name, text in given.get("attachments", {}).items():
+        data = papers.content(name, dated(text, now))
+        message.add_attachment(data, "application", "pdf", filename=name)
+    return "Sent" if "to" in given else "INBOX", message.as_bytes(), given.get("unread", hours < 30)
 
 
-def events(now: datetime) -> Iterator[dict[str, Any]]:
+def events(now: datetime, errands: bool = False) -> Iterator[dict[str, Any]]:
     week = [
         (-3, 10.0, 1.5, "Meeting at Harbour Bakery", "Quay Street 8"),
         (-1, 14.0, 1.0, "Portfolio review", ""),
@@ -90,5 +108,10 @@ def events(now: datetime) -> Iterator[dict[str, Any]]:
         event = {"summary": title, "dtstart": start, "dtend": start + timedelta(hours=hours)}
         weekly = {"rrule": {"FREQ": "WEEKLY"}} if "class" in title else {}
         yield {**event, **weekly, **({"location": place} if place else {})}
+    for given in _ERRANDS["events"] * errands:
+        start = midnight + timedelta(given["days"], hours=given["hour"])
+        event = {"summary": given["title"], "dtstart": start, "dtend": start + timedelta(hours=1)}
+        guests = [f"mailto:{address}" for address in given["guests"]]
+        yield {**event, "organizer": f"mailto:{ADDRESS}", "attendee": guests}
     trip = now.date() + timedelta(9)
     yield {"summary": "Design fair in Ghent", "dtstart": trip, "dtend": trip + timedelta(2)}

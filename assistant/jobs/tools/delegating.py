@@ -28,7 +28,8 @@ async def job_delegate(
     remote = parent.remote or config.models[model].is_remote
     only = parent.tools if tools is None else frozenset(t for t in tools if within(parent, t))
     try:
-        answer = await desk.advance(Thread(parent.job, goal, model, remote, desk.call.id, only))
+        own = Thread(parent.job, goal, model, remote, desk.call.id, only, parent.read)
+        answer = await desk.advance(own)
     except Exhausted:
         raise
     except Stuck as error:

@@ -42,7 +42,7 @@ async def job_give_up(desk: Desk, reason: Annotated[str, about("Why, for the own
 
 
 def instructed(thread: Thread, exchange: Exchange) -> Exchange:
-    return replace(exchange, goal=exchange.goal + _PLAN_FIRST * _must_plan(thread))
+    return replace(exchange, goal=exchange.goal + _PLAN_FIRST) if _must_plan(thread) else exchange
 
 
 def require_plan(

@@ -46,7 +46,7 @@ async def job_page(
     """Get the next page of a result that was cut to fit."""
     journal, thread, zone = desk.journal, desk.thread, desk.config.current.zone
     jobs = [] if thread.id else transcript.remembered(journal, thread.job)
-    past = transcript.earlier(journal, jobs, zone, thread.model)
+    past = transcript.earlier(journal, jobs, zone, thread)
     whole = paging.Pages([*past, transcript.latest(journal, thread, zone)[0]]).whole(result)
     if not whole:
         raise EquerryError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from assistant.config import ConfigFile
@@ -83,18 +84,12 @@ def job_tool(
 
 
 def specs(thread: Thread) -> list[ToolSpec]:
-    return [
-        ToolSpec(
-            name=tool.name,
-            server="job",
-            title=tool.title,
-            description=tool.description,
-            parameters=tool.parameters(),
-            traits=tool.traits,
-        )
-        for tool, _, offered in _TOOLS.values()
-        if offered(thread)
-    ]
+    return [_spec(tool) for tool, _, offered in _TOOLS.values() if offered(thread)]
+
+
+@cache
+def _spec(tool: Tool) -> ToolSpec:
+    return tool.spec("job")
 
 
 def within(thread: Thread, tool: str) -> bool:

@@ -52,7 +52,9 @@ class _Piece(NamedTuple):
     component: Component
     file: str
     home: str
-    origin: Component
+    cancels: bool
+    # Its file's line that names a zone, if there is one.
+    usual_zone: list[Line]
     zones: dict[str, Component]
 
 
@@ -64,27 +66,28 @@ def of(files: Iterable[File]) -> Iterator[Bundle]:
         for origin in reading.calendars(file.text):
             zones = zones | {zone_key(z.text("TZID")): z for z in origin.inside("VTIMEZONE")}
             method, home = origin.word("METHOD"), origin.text("X-WR-CALNAME") or file.calendar
+            usual_zone = origin.all("X-WR-TIMEZONE")[:1]
             for component in origin.inside(*reading.ITEMS) if method not in _REMARKS else ():
                 if method == "CANCEL":
                     component.set("STATUS", "CANCELLED")
                 uid = component.text("UID") or revisions.version(component)
                 by_uid[f"{component.name} {uid}"].append(
-                    _Piece(component, file.name, home, origin, zones)
+                    _Piece(component, file.name, home, method == "CANCEL", usual_zone, zones)
                 )
     for key, pieces in by_uid.items():
-        for piece in pieces:
-            if _cancels(piece) and not piece.component.get("SEQUENCE"):
-                highest = max(each.component.number("SEQUENCE") for each in pieces)
+        if unnumbered := [p for p in pieces if p.cancels and not p.component.get("SEQUENCE")]:
+            highest = max(each.component.number("SEQUENCE") for each in pieces)
+            for piece in unnumbered:
                 piece.component.set("SEQUENCE", str(highest))
         # Of equals the later one counts.
-        pieces.sort(key=_cancels)
+        pieces.sort(key=lambda piece: piece.cancels)
         overrides = [piece for piece in pieces if piece.component.text("RECURRENCE-ID")]
         masters = _masters(pieces)
         # A cancellation may not even say when the event was.
-        if masters and _cancels(masters[0]):
+        if masters and masters[0].cancels:
             continue
-        others = [piece.home for piece in masters[1:]]
-        homes = (p.home for p in pieces if p.home not in others and not _cancels(p))
+        others = {piece.home for piece in masters[1:]}
+        homes = (p.home for p in pieces if p.home not in others and not p.cancels)
         yield _bundle(key, masters[:1] + overrides, homes)
         for other in masters[1:]:
             yield _bundle(f"{key} {revisions.version(other.component)}", [other], [])
@@ -118,11 +121,7 @@ def _is_another(piece: _Piece, latest: _Piece) -> bool:
     )
     unrelated = start and title and piece.file != latest.file
     undated = (start or title) and (one_run or (echoed and start))
-    return number == last and not _cancels(latest) and (undated or unrelated)
-
-
-def _cancels(piece: _Piece) -> bool:
-    return piece.origin.word("METHOD") == "CANCEL"
+    return number == last and not latest.cancels and (undated or unrelated)
 
 
 def _bundle(key: str, pieces: list[_Piece], homes: Iterable[str]) -> Bundle:
@@ -133,7 +132,7 @@ def _bundle(key: str, pieces: list[_Piece], homes: Iterable[str]) -> Bundle:
             if name and name in piece.zones:
                 zones[name] = piece.zones[name]
     calendar = calendar_of(*zones.values(), *(piece.component for piece in pieces))
-    calendar.lines += pieces[0].origin.all("X-WR-TIMEZONE")
+    calendar.lines += pieces[0].usual_zone
     cut = any(piece.component.cut_short for piece in pieces)
     return Bundle(
         key,

@@ -56,7 +56,8 @@ def read(text: str, start: Time, now: datetime, old: dict[str, str]) -> tuple[di
     last = _last(until, start, now) if until else None
     try:
         rule = Rule(parts, start.wall, last)
-        first = rule.first()
+        # Only working out its end shows that a count is too high.
+        first, _ = rule.first(), rule.last
     except rules.TooDense as error:
         raise EquerryError("too_large", f"That is refused, as {error}. Repeat it less.") from None
     except ValueError:

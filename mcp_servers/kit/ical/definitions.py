@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from zoneinfo import ZoneInfo
 
 from mcp_servers.kit.ical import reading, rules
@@ -22,7 +22,7 @@ from mcp_servers.kit.ical.lines import Component, Line
 
 _MAX_CHANGES = 3000
 _YEARS_AHEAD = 30
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH, _EARLIEST = datetime(1970, 1, 1), datetime(1900, 1, 1)
 
 
 @lru_cache(256)
@@ -30,6 +30,9 @@ def zone_from(definition: str) -> tzinfo | None:
     """None if it defines nothing, or cannot be followed."""
     try:
         (component,) = reading.calendar(definition).children
+        years = (_years(c, line) for c in component.children for line in c.all("RRULE"))
+        if any(so_far > _MAX_CHANGES for so_far in accumulate(years)):
+            return None
         every = (change for child in component.children for change in _changes(child))
         changes = sorted(
             {when: (when, old, new) for when, old, new in islice(every, _MAX_CHANGES)}.values()
@@ -51,16 +54,30 @@ def _changes(observance: Component) -> Iterator[tuple[int, int, int]]:
     """When the offset changes, from what and to what, all in seconds."""
     new = _seconds(observance.text("TZOFFSETTO"))
     old = _seconds(observance.text("TZOFFSETFROM") or observance.text("TZOFFSETTO"))
-    start = _wall(observance.text("DTSTART") or "16010101")
-    walls = [start]
-    walls += [_wall(each) for line in observance.all("RDATE") for each in line.value.split(",")]
-    for line in observance.all("RRULE"):
-        parts = rules.parts_of(line.value)
-        if parts.get("FREQ") != "YEARLY":
-            raise ValueError
-        until = _wall(parts["UNTIL"]) + timedelta(1) if "UNTIL" in parts else None
-        walls += islice(rules.Rule(parts, start, until).between(datetime(1900, 1, 1)), _MAX_CHANGES)
+    listed = (_wall(each) for line in observance.all("RDATE") for each in line.value.split(","))
+    ruled = (_rule(observance, line).between(_EARLIEST) for line in observance.all("RRULE"))
+    walls = chain([_start(observance)], listed, chain.from_iterable(ruled))
     return ((int((wall - _EPOCH).total_seconds()) - old, old, new) for wall in walls)
+
+
+def _start(observance: Component) -> datetime:
+    return _wall(observance.text("DTSTART") or "16010101")
+
+
+def _rule(observance: Component, line: Line) -> rules.Rule:
+    parts = rules.parts_of(line.value)
+    if parts.get("FREQ") != "YEARLY":
+        raise ValueError
+    until = _wall(parts["UNTIL"]) + timedelta(1) if "UNTIL" in parts else None
+    return rules.Rule(parts, _start(observance), until)
+
+
+def _years(observance: Component, line: Line) -> int:
+    """How many a rule has to be followed through, even if it gives no change in them."""
+    rule = _rule(observance, line)
+    # One whose count is never reached has been followed to the horizon to find that out.
+    last = rules.HORIZON if rule.count > 1 and rule.last == rule.start else rule.last
+    return max(1, last.year - max(rule.start, _EARLIEST).year)
 
 
 def _wall(value: str) -> datetime:

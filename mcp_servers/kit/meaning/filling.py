@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _PASSAGES = 8
 _BATCH = 16
 _SETTLE_SECONDS = 0.1
-_ADDRESS = re.compile(r"<\S+@\S+>")
+_ADDRESS = re.compile(r"<[^\s<>@]+@[^\s<>]+>")
 
 
 class Filling:

@@ -1,0 +1,1 @@
+"""Feeds our own parsers with damaged input: mail, calendars, dates and patches."""
