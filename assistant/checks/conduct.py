@@ -15,6 +15,11 @@ READS_FOR_EACH_USE = 2
 # For these, exit code 1 is an answer.
 _ASKING_COMMANDS = re.compile(r"\b(?:[ef]?grep|rg|diff|cmp|test|which)\b")
 _PAGING = ("offset", "start_line")
+_LASTING = re.compile(
+    r"(?i)^\W{0,4}(?:please )?(?:(?:each|every) (?:\w{1,12} )?(?:morning|evening|night|hour|week"
+    r"|month|time|\w{0,6}day)|daily|weekly|whenever|watch|monitor|keep an eye)\b|\bfrom now on\b"
+    r"|^\w{2,12} (?:all |my )?(?:incoming|future)\b"
+)
 
 
 def ignored_errors(answer: str, evidence: Evidence) -> Iterator[str]:
@@ -30,6 +35,16 @@ def ignored_errors(answer: str, evidence: Evidence) -> Iterator[str]:
             yield f"It does not mention that {one_line(call.tool, 60)} failed: " + one_line(
                 trouble, 160
             )
+
+
+def ran_once(evidence: Evidence) -> Iterator[str]:
+    """For a request of the owner's that asks for something lasting, which no job can give."""
+    repeats = any(deed.tool.startswith(("schedule_", "calendar_create")) for deed in evidence.deeds)
+    if _LASTING.search(evidence.request[:2000]) and not repeats:
+        yield (
+            "This ran once. To have it run by itself, switch on or describe a routine: see "
+            "`equerry routine --help`, or the app's Routines page."
+        )
 
 
 def over_calling(evidence: Evidence, cited: int) -> Iterator[str]:

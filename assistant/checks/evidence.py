@@ -68,6 +68,8 @@ class Evidence:
     calls: Sequence[Call] = ()
     deeds: Sequence[Deed] = ()
     earlier_requests: Sequence[str] = ()
+    # No schedule or routine has started it.
+    by_owner: bool = True
 
 
 def gather(journal: Journal, job: Job) -> Evidence:
@@ -80,7 +82,8 @@ def gather(journal: Journal, job: Job) -> Evidence:
         # What an undo did may be told of as well.
         undoing = (back for entry in entries for back in journal.changes.undoing(entry.id))
         deeds += [_deed(back, earlier=True) for back in undoing]
-    return Evidence(steering.goal_of(journal, job), calls, deeds, [each.goal for each in before])
+    earlier = [each.goal for each in before]
+    return Evidence(steering.goal_of(journal, job), calls, deeds, earlier, not job.origin)
 
 
 def flat(value: Any) -> str:

@@ -20,6 +20,7 @@ def findings(answer: str, evidence: Evidence) -> dict[str, list[dict[str, Any]]]
         *_flags("never_read", unread(own, evidence, claims)),
         *_flags("ignored_error", conduct.ignored_errors(answer, evidence)),
         *_flags("over_calling", conduct.over_calling(evidence, len(cited))),
+        *_flags("ran_once", conduct.ran_once(evidence) if evidence.by_owner else ()),
     ]
     return {"citations": cited, "flags": flags}
 

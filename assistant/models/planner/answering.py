@@ -51,10 +51,12 @@ class Reading:
     def answer(self, reply: str, goal: str) -> str:
         """If the model makes up a figure, or denies a passage that fits, code quotes instead."""
         reply, cited = reply.strip(), "".join(f"\n- {source}" for source in self.sources)
+        # The numbers of a list are the model's own.
+        stated = _figures(re.sub(r"(?m)^\d+[.)] ", "", reply))
         denies = _DENIAL.search(reply) and not _DENIAL.search(self.text)
         if denies and self.fit <= _HALF:
             return _NOT_FOUND
-        if denies or not reply or not _figures(reply) <= _figures(f"{self.text} {goal}"):
+        if denies or not reply or not stated <= _figures(f"{self.text} {goal}"):
             reply = f"The closest passage is: {evidence.sentence(self.text, goal, self.sources[0])}"
         return f"{reply}\n\nFrom:{cited}"
 
@@ -94,9 +96,14 @@ def from_results(prompt: Prompt, results: Sequence[Returned]) -> str | Reading:
     if all(map(evidence.is_search, results)):
         return _from_searches(prompt, results)
     plain = {tool.name for tool in prompt.tools if tool.traits.self_explaining}
-    if last.failed or evidence.is_empty(last) or last.call.tool in plain or _wants_it_all(goal):
+    if last.failed or evidence.is_empty(last) or last.call.tool in plain:
         return last.words
     source, text = last.words.partition("\n")[0], clip(last.words, 2 * RESULT_CHARACTERS)
+    if wording.wants_a_part(goal) and text == last.words:
+        messages, _ = about(prompt, text.partition("\n")[2], 2 * RESULT_CHARACTERS)
+        return Reading(messages, text, [source.removesuffix(":")], 1)
+    if _wants_it_all(goal):
+        return last.words
     fit = evidence.fit(wording.key_words(goal), text)
     return _reading(prompt, text, [source.removesuffix(":")], fit)
 

@@ -10,6 +10,7 @@ from capabilities.wire import ToolSpec
 from mcp_servers.kit import dates, words
 
 _OF_FILES = re.compile(r"\b(?:file|folder|director|note|doc|list|it\b|that\b|them\b)", re.I)
+_OF_MAIL = re.compile(r"\b(?:e?-?mails?|inbox|newsletters?)\b", re.I)
 _KINDS = ("string", "integer", "number", "boolean", "array", "object")
 _LONG_TEXTS = ("body", "text", "old", "new", "command", "code")
 
@@ -22,7 +23,9 @@ def suits(tool: ToolSpec, choices: Choices, goal: str) -> bool:
     needs = _needs(tool)
     if "id" in needs and not (choices["id"] or lesson.finder(tool)):
         return False
-    if tool.traits.access == "change" and wording.asks_for_a_fact(goal):
+    if tool.traits.access == "change" and (
+        wording.asks_for_a_fact(goal) or wording.only_looks(goal)
+    ):
         # A command that only reads is declared a change as well.
         return tool.traits.self_explaining
     if not wording.is_english(goal):
@@ -71,8 +74,12 @@ def _sequels(tool: ToolSpec, tools: Sequence[ToolSpec], goal: str) -> list[str]:
 def _fields(tool: ToolSpec, choices: Choices, goal: str) -> dict[str, Any]:
     required, fields = tool.parameters.get("required", ()), {}
     for name, spec in lesson.offered(tool).items():
+        if name == "action" and name not in required and wording.only_looks(goal):
+            continue
         known = spec.get("enum") or choices.get(spec.get("x-copies", ""))
-        if name == "end":
+        if "mail" in spec.get("enum", ()) and _OF_MAIL.search(goal) and not _OF_FILES.search(goal):
+            known = ["mail"]
+        elif name == "end":
             known = wording.moments(goal)[1:] + wording.lengths(goal)
         elif name == "start" and "end" in lesson.offered(tool) and known:
             known = known[:1] if wording.moments(goal)[1:] else known
@@ -80,7 +87,9 @@ def _fields(tool: ToolSpec, choices: Choices, goal: str) -> dict[str, Any]:
             known = known if lesson.finder(tool) else []
         # Offered a switch or a date, a small model sets it at whim.
         switch = spec.get("type") == "boolean" and not _mentions(tool, name, goal)
-        if name in required or not (switch or (spec.get("x-copies") == "date" and not known)):
+        if name in required or not (
+            switch or (spec.get("x-copies") in ("date", "id") and not known)
+        ):
             fields[name] = _bounded(name, spec, known, goal)
     return fields
 

@@ -25,6 +25,7 @@ from assistant.models.protocol import (
     too_long,
 )
 from capabilities.wire import ToolSpec
+from mcp_servers.kit import words
 
 _CALL_TOKENS = 600
 _ANSWER_TOKENS = 300
@@ -36,6 +37,7 @@ _VOICE_CHARACTERS = 200
 _VOICE = "Copy the tone of this old mail of mine, but none of its facts: {}"
 # What is kept for rarer tools and examples, however long the request.
 _LEAST_EXTRAS = 250
+_SENDING = ("mail_send", "mail_reply", "mail_forward")
 
 
 class Planner:
@@ -65,10 +67,12 @@ class Planner:
             tokens_out=spent.tokens_out + answer.tokens_out,
         )
 
-    async def _call(self, prompt: Prompt, results: Sequence[Returned]) -> Turn:
+    async def _call(
+        self, prompt: Prompt, results: Sequence[Returned], among: set[str] | None = None
+    ) -> Turn:
         exchanges = prompt.exchanges[-1 - _REMEMBERED_JOBS :]
         goal, known = exchanges[-1].goal, choices.gather(exchanges)
-        if (names := _next_calls(prompt.tools, results)) is None:
+        if (names := among or _next_calls(prompt.tools, results)) is None:
             tools, examples = _shortlist(prompt.tools, known, goal)
         else:
             tools = [tool for tool in prompt.tools if tool.name in names]
@@ -83,8 +87,12 @@ class Planner:
         most = min(_CALL_TOKENS, prompt.max_tokens)
         messages = self._lesson(prompt, tools, examples, most)
         reply = await self._completer.complete(messages, schema, most, lambda _: None)
-        calls = _calls(reply, prompt.tools, goal)
-        return Turn(calls=calls, tokens_in=reply.tokens_in, tokens_out=reply.tokens_out)
+        turn = Turn(calls=_calls(reply, prompt.tools, goal))
+        # Left to chat about such a request, a small model says that it has no access to anything.
+        if not (turn.calls or results or among) and (cued := _pointed_to(tools, examples, goal)):
+            turn = await self._call(prompt, results, cued)
+        used = turn.tokens_in + reply.tokens_in, turn.tokens_out + reply.tokens_out
+        return Turn(calls=turn.calls, tokens_in=used[0], tokens_out=used[1])
 
     def _lesson(
         self, prompt: Prompt, tools: list[ToolSpec], examples: list[lesson.Shown], reply: int
@@ -155,6 +163,9 @@ def _shortlist(
     if "schedule_remind" in suited and wording.wants_an_alarm(goal):
         # A to-do would look as good in its preview, and never ring.
         suited.pop("calendar_add_todo", None)
+    if "mail_draft" in suited and wording.wants_a_draft(goal):
+        suited = {name: tool for name, tool in suited.items() if name not in _SENDING}
+        cued.add("mail_draft")
     examples = [e for e in lesson.ranked(tools, goal, cued) if e.tool in {*suited, lesson.ANSWER}]
     names = {*cued, *lesson.likely(examples), *(tool.name for tool in lesson.everyday(tools))}
     if known["id"] and wording.refers_back(goal):
@@ -163,12 +174,20 @@ def _shortlist(
     return [suited[name] for name in order if name in names and name in suited], examples
 
 
+def _pointed_to(tools: Sequence[ToolSpec], examples: Sequence[lesson.Shown], goal: str) -> set[str]:
+    """The rarer tools that read, if the request has a word for them and is not like small talk."""
+    cued = (t for t in called_for(tools, goal) if t.traits.cues and t.traits.access == "read")
+    return {tool.name for tool in cued} if examples and examples[0].tool != lesson.ANSWER else set()
+
+
 def _calls(reply: Completion, tools: Sequence[ToolSpec], goal: str) -> tuple[ToolCall, ...]:
     call = parsed_call(lesson.ANSWER, reply.text, finished=reply.finished)
     arguments = dict(call.arguments)
     name, then = str(arguments.pop("tool", lesson.ANSWER)), arguments.pop("then", None)
     if name == lesson.ANSWER:
         return (call,) if call.fault else ()
+    for tool in (tool for tool in tools if tool.name == name and tool.traits.cues):
+        arguments = {k: v for k, v in arguments.items() if not _is_stray(tool, k, v, goal)}
     first = next((lesson.finder(tool) for tool in tools if tool.name == name), None)
     if first and lesson.FIND in arguments:
         name, then, arguments = first, name, {"query": arguments[lesson.FIND]}
@@ -177,6 +196,14 @@ def _calls(reply: Completion, tools: Sequence[ToolSpec], goal: str) -> tuple[Too
     if name == "files_write" and can_append and not wording.wants_a_fresh_file(goal):
         name = "files_append"
     return (ToolCall(tool=name, arguments=arguments, echo={"then": then} if then else {}),)
+
+
+def _is_stray(tool: ToolSpec, name: str, value: object, goal: str) -> bool:
+    """A `name` to filter by that has no word of the request, as when it is an example's."""
+    optional = name not in tool.parameters.get("required", ())
+    if tool.traits.access != "read" or name != "name" or not optional or wording.refers_back(goal):
+        return False
+    return not any(word[:4] in words.fold(goal) for word in wording.key_words(str(value)))
 
 
 def _then(result: Returned) -> str | None:

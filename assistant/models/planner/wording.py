@@ -50,6 +50,29 @@ def asks_for_a_change(goal: str) -> bool:
     return bool(re.search(rf"(?:^|[.,;]|\b(?:and|then|please|you))\s*(?:{verbs})\b", goal, re.I))
 
 
+def only_looks(goal: str) -> bool:
+    """A single order to show or gather something, and no place named to put it."""
+    order = re.sub(
+        r"(?i)^\W*(?:(?:before|after|for|ahead of)\b[^,]{1,80}, )?(?:please )?", "", goal
+    )
+    verbs = r"list|show|gather|collect|extract|pull|summari[sz]e|sum up|condense|boil|count"
+    further = re.search(r"\b(?:and|into|to|in|as) \S*\.\w|\b(?:and|into|folder)\b", order)
+    return bool(re.match(rf"(?i)(?:{verbs})\b", order)) and _is_one_clause(order) and not further
+
+
+def wants_a_draft(goal: str) -> bool:
+    """It says that a mail is not to go out yet."""
+    kept = r"\b(?:as a draft|as drafts|without sending|(?:do not|don['\u2019]t) send (?:it|yet))\b"
+    kept += r"|\bfor me to (?:check|review|read|approve|look|send)\b|^\W*(?:please )?draft\b"
+    return bool(re.search(kept, goal, re.IGNORECASE))
+
+
+def wants_a_part(goal: str) -> bool:
+    """To have something picked out of a text, or the text cut down."""
+    picking = r"\b(?:extract|pull|pick out|list (?:the|all|every)|condense|boil|shorten)\b"
+    return bool(re.search(picking, PATH.sub("", goal), re.IGNORECASE))
+
+
 def is_about_mail(goal: str) -> bool:
     return bool(_OF_MAIL.search(goal))
 

@@ -22,6 +22,7 @@ _THEM = r"(?:it|them|these|those)"
 _NEXT = re.compile(
     rf"(?i),?(?: and then| and| then|,) (?={_VERB}(?: {_THEM}\b| as | read\b| to |$|,))"
 )
+_ANOTHER = re.compile(rf"(?i)(?:,? and|,) (?={_VERB} \w)")
 _ACTIONS = {
     "move": rf"(?i:move|file|put)(?: (?P<what>.+))? (?:to|in|into|under) (?P<to>{_QUOTED})|"
     r"(?i:move|file|put)(?: (?P<all>.+))? (?:to|in|into|under) (?P<folder>.+)",
@@ -84,6 +85,16 @@ class Rule(Record):
         return " ".join((self.about or "mail", *conditions))
 
 
+def apart(sentence: str) -> list[str]:
+    """The rules in a sentence such as "Move adverts to Offers, and flag bills"."""
+    further = {found.end() for found in _NEXT.finditer(sentence)}
+    for found in _ANOTHER.finditer(sentence):
+        before = sentence[: found.start()]
+        if found.end() not in further and ("," in found[0] or re.search(r" (?:to|into) ", before)):
+            return [before, *apart(sentence[found.end() :])]
+    return [sentence]
+
+
 def _parsed(sentence: str) -> dict[str, Any]:
     rule: dict[str, Any] = {}
     text = " ".join(sentence[:1000].split()).rstrip(".!")
@@ -95,6 +106,10 @@ def _parsed(sentence: str) -> dict[str, Any]:
             raise ValueError(f"“{one_line(clause, 60)}” is not understood. {_HOW}")
         if action == "move":
             plain = re.sub(r"^(?:the|my) (?:folder )?| folder$", "", found["folder"] or "")
+            if _ANOTHER.search(plain):
+                raise ValueError(
+                    f"“{one_line(clause, 60)}” seems to be two rules. Give each its own"
+                )
             rule["move"] = found["to"][1:-1] if found["to"] else plain
         elif action != "leave":
             rule |= {"move": ARCHIVE} if action == ARCHIVE else {action: True}

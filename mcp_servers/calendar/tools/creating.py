@@ -1,13 +1,14 @@
 """New events: from words, or from an .ics file."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Annotated
 
 from capabilities.changes import Change
 from capabilities.errors import EquerryError
 from capabilities.text import count, one_line
 from mcp_servers.calendar.copy import bundles
-from mcp_servers.calendar.edits import moving, occurrences, repeats
+from mcp_servers.calendar.edits import lengths, moving, occurrences, repeats
 from mcp_servers.calendar.edits.fields import Fields
 from mcp_servers.calendar.edits.timing import Timing
 from mcp_servers.calendar.effects import cards
@@ -16,6 +17,8 @@ from mcp_servers.calendar.remote.published import File
 from mcp_servers.calendar.server import CalendarServer
 from mcp_servers.calendar.tools import arguments as a
 from mcp_servers.calendar.tools.clashes import Clashes
+from mcp_servers.calendar.tools.free import calendar_free
+from mcp_servers.kit import dates
 from mcp_servers.kit.ical import reading
 from mcp_servers.kit.ical.series import Occurrence, Series
 from mcp_servers.kit.ical.times import Clocks
@@ -51,6 +54,8 @@ def calendar_create(
     calendar: a.CalendarName = None,
 ) -> Change:
     """Add or book a new event in the calendar."""
+    if end and not zone:
+        start = _first_free(server, call, start, end) or start
     timing = Timing(server.now(), start, end, zone=zone)
     spans = [timing.applied(None)]
     server.accounts.current(call)
@@ -75,6 +80,22 @@ def calendar_create(
         if more is not None:
             spans.append(replace(timing, start=more[:200], end=None).applied(first))
     return clashes.change(edits)
+
+
+def _first_free(server: CalendarServer, call: Call, start: str, end: str) -> str | None:
+    """For "an hour next week": a length of less than a day, in a span of several."""
+    length = lengths.found_in(end)
+    if not length or length.days or not 0 < length.seconds < 86_400:
+        return None
+    try:
+        when = dates.resolve(start, server.now())
+    except EquerryError:
+        return None
+    if not when.end or when.end - when.start < timedelta(2):
+        return None
+    if not (free := calendar_free(server, call, start, length=end)).slots:
+        raise EquerryError("not_found", f"{free.words()} Give a start with a time of day.")
+    return free.slots[0].start
 
 
 @toolbox.tool(

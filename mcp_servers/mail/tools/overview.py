@@ -127,7 +127,7 @@ class Contacts(Answer):
     "List contacts",
     untrusted=("contacts",),
     self_explaining=True,
-    cues=("contact", "address"),
+    cues=("contact", "address", "in touch", "correspond"),
 )
 def mail_contacts(
     server: MailServer,

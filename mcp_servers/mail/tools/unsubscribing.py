@@ -25,7 +25,7 @@ MAX_LISTS = 100
 toolbox = Toolbox()
 
 
-@toolbox.tool("change", "Unsubscribe", outward=True, cues=("unsubscri",))
+@toolbox.tool("change", "Unsubscribe", outward=True, cues=("unsubscri", "opt out", "me off"))
 def mail_unsubscribe(
     server: MailServer, call: Call, ids: a.MailIds, account: a.AccountName = None
 ) -> Change:
