@@ -3,7 +3,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint scores files-speed meaning-scores mail-speed calendar-speed crashes dojo \
-	app-speed screenshot mcp-speed memory-speed workbench misbehaving triage-scores idle
+	app-speed screenshot mcp-speed memory-speed workbench misbehaving triage-scores idle \
+	bench soak fuzz limits
 
 # Opens the demo. With GOAL="…", runs that one job; ARGS passes options such as --provider.
 demo: .venv/demo
@@ -17,6 +18,17 @@ lint: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ARGS names some of them; see docs/performance.md.
+bench: .venv/dev .venv/peer/installed
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+soak limits: .venv/dev
+	$(BIN)/python -m tests.faults.$@ $(ARGS)
+
+fuzz: .venv/dev
+	$(PIP) 'atheris~=3.0'
+	$(BIN)/python -m tests.faults.fuzz $(ARGS)
 
 scores: .venv/demo
 	$(BIN)/equerry eval $(or $(ARGS),--provider embedded --half held_out)
@@ -68,6 +80,12 @@ workbench: .venv/dev
 .venv/demo .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; the first time, this takes a minute or two."
 	$(PIP) --editable '.[$(@F)]'
+	@touch $@
+
+# LangGraph gets an environment of its own, so that it changes nothing in ours.
+.venv/peer/installed: | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet langgraph==1.3.6 langgraph-checkpoint-sqlite==3.2.0
 	@touch $@
 
 $(BIN)/python:

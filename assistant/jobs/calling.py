@@ -5,7 +5,8 @@ import itertools
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from assistant.jobs import tools
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
@@ -70,8 +71,8 @@ class Calling:
             with self.thinker.journal.transaction(hurried=True):
                 self.gate.record(refusal, call.tool, self.thread.job.id, call.id)
         elif call.tool.startswith(tools.PREFIX) and self._allows(call.tool):
-            desk = tools.Desk(self.gate, self.thinker, self.thread, call, self.advance, self.use)
-            return await tools.run(desk)
+            bench = tools.Bench(self.gate, self.thinker, self.thread, call, self.advance, self.use)
+            return await tools.run(bench)
         else:
             await self.use(call.tool, call.arguments, call.id)
         return True

@@ -3,7 +3,8 @@ that the job has read: it is traced, shown in pages and forgotten as one."""
 
 import base64
 
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from capabilities.errors import EquerryError
 from capabilities.jobs import MAX_PIPED_BYTES, PIPED, too_much_piped
 from capabilities.text import count

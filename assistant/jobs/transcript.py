@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 
-from assistant.gate.calls import Result
+from assistant.gate.results import Result
 from assistant.jobs import steering
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal

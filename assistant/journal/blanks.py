@@ -16,7 +16,3 @@ def change(was: Change) -> Change:
 
 def receipt(was: Receipt) -> Receipt:
     return Receipt(status=was.status, text=TEXT)
-
-
-def is_forgotten(change: Change) -> bool:
-    return change.parts[0].action == _ACTION

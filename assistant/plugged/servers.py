@@ -13,16 +13,15 @@ from assistant.journal import Journal
 from assistant.plugged import adapter, hiding, opaque
 from assistant.plugged.adapter import Adapter
 from assistant.redaction import blanking
-from assistant.supervisor import SERVERS
 from capabilities import wire
 from capabilities.errors import EquerryError
 from capabilities.pins import Pins, seal
+from capabilities.servers import RESERVED
 from capabilities.sources import PluggedServer
 from capabilities.text import count, some
 from vault import Vault
 
 # With those that start the names of Equerry's own tools and operations.
-_TAKEN = (*SERVERS, "all", "change", "equerry", "job", "web")
 
 
 class Plugged:
@@ -36,7 +35,7 @@ class Plugged:
     @property
     def names(self) -> list[str]:
         sources = self._config.last_good.sources
-        return [name for name, s in sources.items() if s.kind == "server" and name not in _TAKEN]
+        return [name for name, s in sources.items() if s.kind == "server" and name not in RESERVED]
 
     def __getitem__(self, name: str) -> Adapter:
         if name not in self.names:
@@ -52,11 +51,11 @@ class Plugged:
 
     async def try_out(self, name: str, server: PluggedServer) -> tuple[Pins, str]:
         """Start it once. Gives the pins to keep, and the vault's entry for its secrets."""
-        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,31}", name) or name in _TAKEN:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,31}", name) or name in RESERVED:
             raise EquerryError(
                 "invalid_argument",
                 f"{name!r} cannot name a server. Use up to 32 small letters, digits and dashes, "
-                f"other than {', '.join(_TAKEN)}.",
+                f"other than {', '.join(RESERVED)}.",
             )
         launch, secrets = hiding.hidden(server)
         connection = await adapter.connect(name, server, blanking(secrets))

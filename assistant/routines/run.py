@@ -9,7 +9,8 @@ from datetime import datetime
 from typing import Any
 
 from assistant.gate.answers import TAKEN_BACK
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 from assistant.jobs.tools.items import piece

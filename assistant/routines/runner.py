@@ -7,7 +7,8 @@ from typing import Any
 
 from assistant.config import ConfigFile, Lane
 from assistant.gate.applying import Applier
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
 from assistant.journal import Journal

@@ -9,7 +9,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from assistant.gate.answers import Answers
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from assistant.gate.scopes import Scopes
 from assistant.journal import Journal
 from assistant.journal.changes import Entry

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from mcp import MCPError, types
 
-from assistant.gate.calls import Result
+from assistant.gate.results import Result
 from assistant.serving.shapes import without_commands
 
 Read = Callable[[str, dict[str, Any]], Awaitable[Result]]

@@ -16,7 +16,7 @@ from mcp.server import NotificationOptions, Server, subscriptions
 from mcp.server.context import ServerRequestContext
 from mcp.server.session import ServerSession
 
-from assistant.gate.calls import Result
+from assistant.gate.results import Result
 from assistant.journal.changes import Entry
 from assistant.journal.events import Event
 from assistant.serving import asking, extras, shapes

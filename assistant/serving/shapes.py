@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp import types
 
-from assistant.gate.calls import Result
+from assistant.gate.results import Result
 from capabilities.wire import ToolSpec
 
 _TEXT = {"type": "string"}

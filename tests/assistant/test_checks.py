@@ -241,3 +241,19 @@ def test_a_long_odd_answer_is_checked_quickly(piece):
     started = time.process_time()
     assert len(findings(answer, evidence)["flags"]) <= 20
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("request_", "more", "flagged"),
+    [
+        ("Every Monday, list my week", {}, True),
+        ("From now on, archive the adverts", {}, True),
+        ("Archive future adverts", {}, True),
+        ("What do I do every Monday?", {}, False),
+        ("Every Monday, list my week", {"by_owner": False}, False),
+        ("Every day at 8, remind me", {"deeds": [Deed("schedule_remind", "done", "")]}, False),
+    ],
+)
+def test_a_request_for_something_lasting_is_told_that_it_ran_once(request_, more, flagged):
+    flags = findings("Here you are.", Evidence(request_, **more))["flags"]
+    assert [flag["kind"] for flag in flags] == ["ran_once"] * flagged

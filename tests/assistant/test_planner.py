@@ -234,3 +234,35 @@ def test_a_small_window_with_native_calls_gets_rarer_tools_only_on_request(scene
         offered[context] = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
     assert {"mail_search", "mail_forward"} <= offered[8192]
     assert "mail_archive" in offered[64_000] - offered[8192]
+
+
+@pytest.mark.parametrize(
+    ("goal", "absent", "present"),
+    [
+        ("Write to ada@example.test about the van, for me to review", "mail_send", "mail_draft"),
+        ("Reply to the ferry mail, but as a draft", "mail_reply", "mail_draft"),
+        ("Ahead of the trip, collect my mail on the ferry", "mail_reply", "mail_search"),
+        ("Tell ada@example.test that a draft is coming", "no tool", "mail_send"),
+        ("List my mail on the ferry and save it in ferry.md", "no tool", "files_write"),
+    ],
+)
+def test_what_a_request_rules_out_is_not_offered(scene, goal, absent, present):
+    owner, model, _ = scene
+    model.play(says(tool="mail_search", query="ferry"), "Very well.")
+    owner.ask(goal)
+    offered = json.dumps(model.requests[0]["format"])
+    assert (f'"{absent}"' in offered, f'"{present}"' in offered) == (False, True)
+
+
+def test_a_model_that_would_chat_is_asked_again_with_the_tool_that_was_cued(scene):
+    owner, model, _ = scene
+    model.play(says(tool="answer"), says(tool="mail_contacts", name="Noor"))
+    # The name is an example's, and would have hidden everyone.
+    assert "kim@example.test" in owner.ask("Bring up my contacts")["answer"]
+    assert not allows(model.requests[1], tool="answer")
+
+
+def test_a_part_of_a_file_is_picked_out_by_the_model(scene):
+    owner, model, _ = scene
+    model.play(says(tool="files_read", path="rent.md"), "1. 900 euros")
+    assert owner.ask("Extract the amounts from rent.md")["answer"].startswith("1. 900 euros\n")

@@ -46,6 +46,7 @@ def test_a_job_in_the_made_up_week_leaves_nothing_behind(stranger, ollama):
         call("calendar_list", start="tomorrow"),
         then(call("files_search", query="notice")),
         then(call("mail_search", query="boiler")),
+        then(call("files_read", path="sign-permit-rules.pdf")),
         then(call("mail_send", to=["Kim"], subject="Drafts", body="On Monday.")),
         "It has gone.",
     )
@@ -53,6 +54,7 @@ def test_a_job_in_the_made_up_week_leaves_nothing_behind(stranger, ollama):
     assert done.returncode == 0, done.stderr
     assert "Lunch with Marco" in [event["title"] for event in seen[0]["events"]]
     assert "three months" in seen[1]["hits"][0]["snippet"]
+    assert "80 cm" in seen[3]["text"]
     assert seen[2]["hits"][0]["subject"] == "Boiler service"
     assert "✓ Sent “Drafts” to kim@harbourbakery.example." in done.stdout
     assert leftovers(stranger) == []

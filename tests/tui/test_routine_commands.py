@@ -125,3 +125,18 @@ def test_rules_for_mail_go_to_triage(scene):
         "inbox-triage",
         ["Move newsletters to Reading", "Archive adverts"],
     )
+
+
+@pytest.mark.parametrize(
+    ("said", "rules"),
+    [
+        ("Move adverts to Offers, and flag bills", ["Move adverts to Offers", "flag bills"]),
+        ("Sort my mail: ads go to Ads, and bills get flagged", ["Move ads to Ads", "Flag bills"]),
+        ("Move ads to Ads and mark them as read", ["Move ads to Ads and mark them as read"]),
+        ("Flag bug and star reports", ["Flag bug and star reports"]),
+    ],
+)
+def test_one_sentence_may_hold_two_rules(scene, said, rules):
+    owner, model, _ = scene
+    model.play()
+    assert draft_of(owner, described(owner, said))["settings"]["rules"] == rules

@@ -8,6 +8,7 @@ from typing import Any
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
+from capabilities.servers import RESERVED
 from capabilities.text import count, one_line, some
 from capabilities.trace import Line
 from launchd.ondemand import connect
@@ -15,20 +16,8 @@ from tui import hosts
 from tui.cli import launching, output
 
 _CLIENT = "claude-desktop"
-# These name Equerry's own servers and tools.
-_TAKEN = (
-    "files",
-    "mail",
-    "calendar",
-    "shell",
-    "memory",
-    "schedule",
-    "all",
-    "change",
-    "equerry",
-    "job",
-    "web",
-)
+# An imported server must not displace one of these unasked.
+_TAKEN = (*RESERVED, "memory", "schedule")
 
 
 def run(file: str, only: str | None, common: dict[str, Any], *, keep: bool, yes: bool) -> None:

@@ -11,7 +11,7 @@ def content(name: str, text: str) -> bytes:
 
 def _pdf(text: str) -> bytes:
     from pypdf import PdfWriter
-    from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+    from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
     def entries(**given: str | DictionaryObject) -> DictionaryObject:
         return DictionaryObject(
@@ -19,7 +19,7 @@ def _pdf(text: str) -> bytes:
             for key, value in given.items()
         )
 
-    writer, stream, out = PdfWriter(), DecodedStreamObject(), io.BytesIO()
+    writer, stream, out = PdfWriter(), ContentStream(None, None), io.BytesIO()
     page = writer.add_blank_page(595, 842)
     font = entries(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica")
     page[NameObject("/Resources")] = entries(Font=entries(F=font))

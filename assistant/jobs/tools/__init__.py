@@ -2,11 +2,11 @@
 
 from assistant.jobs.tools import asking, delegating, each, planning, showing
 from assistant.jobs.tools.each import postscript
-from assistant.jobs.tools.table import PREFIX, Desk, run, specs, within
+from assistant.jobs.tools.table import PREFIX, Bench, run, specs, within
 
 __all__ = [
     "PREFIX",
-    "Desk",
+    "Bench",
     "asking",
     "delegating",
     "each",

@@ -7,7 +7,7 @@ from assistant.jobs.budget import Exhausted
 from assistant.jobs.tools import items, merging
 from assistant.jobs.tools.items import Item
 from assistant.jobs.tools.merging import Finding, Task
-from assistant.jobs.tools.table import Desk, Told, job_tool
+from assistant.jobs.tools.table import Bench, Told, job_tool
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.models.failures import Failure
@@ -65,7 +65,7 @@ Action = Literal["archive", "trash", "flag", "move"]
     },
 )
 async def job_each(
-    desk: Desk,
+    bench: Bench,
     over: Annotated[Literal["mail", "files", "parts"], about("parts: of the one file at path")],
     do: Annotated[Literal["classify", "extract", "summarise"], about("What to do with each")],
     task: Annotated[str, about("The question for each", min_length=1, max_length=2000)],
@@ -83,65 +83,67 @@ async def job_each(
     or one change. Use it when a search is not enough."""
     work = Task(over, do, task, tuple(labels or ("yes", "no")), action, destination)
     work.check()
-    if not desk.noted("items_listed"):
-        granted = await desk.gate.tools(desk.thread.caller)
+    if not bench.noted("items_listed"):
+        granted = await bench.gate.tools(bench.thread.caller)
         if work.tool not in (None, *(tool.name for tool in granted)):
             raise EquerryError("denied", f"There is no grant for {work.tool}. Leave out action.")
         criteria: dict[str, Any] = {"query": query, "folder": path, "sender": sender}
         criteria |= {"unread": unread}
         if over != "mail":
             criteria = {"pattern": query or "*", "path": path, "sort": "newest"}
-        await _list(desk, over, criteria | {"since": since}, limit)
-    listing = desk.noted("items_listed")[0].body
+        await _list(bench, over, criteria | {"since": since}, limit)
+    listing = bench.noted("items_listed")[0].body
     found, total = [Item(*each) for each in listing["items"]], listing["total"]
-    done = [Finding(**event.body["finding"]) for event in desk.noted("item_done")]
-    tallied, ends = desk.noted("items_read"), time.monotonic() + _SLICE_SECONDS
-    while len(done) < len(found) and not tallied and _has_room(desk):
+    done = [Finding(**event.body["finding"]) for event in bench.noted("item_done")]
+    tallied, ends = bench.noted("items_read"), time.monotonic() + _SLICE_SECONDS
+    while len(done) < len(found) and not tallied and _has_room(bench):
         if time.monotonic() > ends:
             return None
         try:
-            done.append(await _examine(desk, work, found[len(done)], len(done), listing["length"]))
+            done.append(await _examine(bench, work, found[len(done)], len(done), listing["length"]))
         except Exhausted:
             break
-        desk.note("item_done", finding=done[-1]._asdict())
-        desk.journal.events.progress(f"Reading {_NOUNS[over]}", len(done), len(found), _NOUNS[over])
+        bench.note("item_done", finding=done[-1]._asdict())
+        bench.journal.events.progress(
+            f"Reading {_NOUNS[over]}", len(done), len(found), _NOUNS[over]
+        )
     tally = merging.tally(done, total, _NOUNS[over])
     if not tallied:
-        desk.note("items_read", text=tally)
-    return await merging.merged(desk, work, done, tally, listing["length"])
+        bench.note("items_read", text=tally)
+    return await merging.merged(bench, work, done, tally, listing["length"])
 
 
-async def _list(desk: Desk, over: str, criteria: dict[str, Any], limit: int | None) -> None:
-    config, job = desk.config.current, desk.thread.job
-    earlier = len(desk.journal.events.of_types(job.id, "item_done"))
+async def _list(bench: Bench, over: str, criteria: dict[str, Any], limit: int | None) -> None:
+    config, job = bench.config.current, bench.thread.job
+    earlier = len(bench.journal.events.of_types(job.id, "item_done"))
     most = max(0, config.lane(job.lane).items - earlier)
     # About half the window, at three bytes a token.
-    length = min(_LONGEST_ITEM, config.models[desk.thread.model].window * 3 // 2)
+    length = min(_LONGEST_ITEM, config.models[bench.thread.model].window * 3 // 2)
     given = {name: value for name, value in criteria.items() if value is not None}
     if over != "parts":
-        found, total = await items.listed(desk, over, given, min(most, limit or most))
+        found, total = await items.listed(bench, over, given, min(most, limit or most))
     elif "path" in given:
-        found, total = await items.parts(desk, given["path"], length, min(most, limit or most))
+        found, total = await items.parts(bench, given["path"], length, min(most, limit or most))
     else:
         raise EquerryError("invalid_argument", "Give the file's path, to read it in parts.")
-    desk.note("items_listed", items=found, total=min(total, limit or total), length=length)
+    bench.note("items_listed", items=found, total=min(total, limit or total), length=length)
 
 
-def _has_room(desk: Desk) -> bool:
-    config, job = desk.config.current, desk.thread.job
-    lane, left = desk.thinker.budget.lane_of(job), desk.thinker.budget.left(job)
-    free = config.price(desk.thread.model) == FREE
+def _has_room(bench: Bench) -> bool:
+    config, job = bench.config.current, bench.thread.job
+    lane, left = bench.thinker.budget.lane_of(job), bench.thinker.budget.left(job)
+    free = config.price(bench.thread.model) == FREE
     # A day may be given less than one job.
     seconds, cost = min(lane.seconds, lane.daily.seconds), min(lane.cost, lane.daily.cost)
     return left.seconds > seconds * _KEPT and (free or left.cost >= cost * _KEPT)
 
 
-async def _examine(desk: Desk, work: Task, item: Item, number: int, length: int) -> Finding:
+async def _examine(bench: Bench, work: Task, item: Item, number: int, length: int) -> Finding:
     try:
-        text, whole = await items.text_of(desk, work.over, item, number)
+        text, whole = await items.text_of(bench, work.over, item, number)
         shown = items.piece(text, length)
-        said = await desk.thinker.aside(
-            desk.thread,
+        said = await bench.thinker.aside(
+            bench.thread,
             "item",
             work.instructions,
             work.question(item.label, shown),

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, NamedTuple
 
-from assistant.jobs.tools.table import Desk
+from assistant.jobs.tools.table import Bench
 from capabilities.errors import EquerryError
 from capabilities.text import mail_label
 
@@ -21,11 +21,11 @@ class Item(NamedTuple):
 
 
 async def listed(
-    desk: Desk, kind: str, criteria: Mapping[str, Any], most: int
+    bench: Bench, kind: str, criteria: Mapping[str, Any], most: int
 ) -> tuple[list[Item], int]:
     """The first `most`, and how many there are."""
     (tool, field, size), found, total = _PAGES[kind], list[Item](), 0
-    async for page in _pages(desk, tool, field, size, criteria):
+    async for page in _pages(bench, tool, field, size, criteria):
         found += (
             Item(hit["id"], mail_label(hit["subject"], hit["sender"]).removeprefix("the mail "))
             if kind == "mail"
@@ -40,11 +40,11 @@ async def listed(
     return list(dict.fromkeys(found))[:most], total
 
 
-async def parts(desk: Desk, path: str, length: int, most: int) -> tuple[list[Item], int]:
+async def parts(bench: Bench, path: str, length: int, most: int) -> tuple[list[Item], int]:
     """One file, cut where a line or a sentence ends if there is such a place."""
     found, offset = list[Item](), 0
     while len(found) < MAX_COUNTED:
-        page = await _checked(desk, "files_read", {"path": path, "offset": offset}, f"at{offset}")
+        page = await _checked(bench, "files_read", {"path": path, "offset": offset}, f"at{offset}")
         text, start, more = page["text"], 0, "was cut" in page.get("note", "")
         while len(text) - start > (length if more and start else 0):
             label = f"{page['path']}, part {len(found) + 1}"
@@ -65,29 +65,31 @@ def piece(text: str, size: int) -> str:
     return text[: next((end for end in ends if end > length // 2), length)]
 
 
-async def text_of(desk: Desk, kind: str, item: Item, number: int) -> tuple[str, bool]:
+async def text_of(bench: Bench, kind: str, item: Item, number: int) -> tuple[str, bool]:
     """Its text, and whether that is all of it."""
     if kind == "mail":
-        mail = await _checked(desk, "mail_read", {"id": item.key}, number)
+        mail = await _checked(bench, "mail_read", {"id": item.key}, number)
         head = [f"{name.title()}: {mail[name]}" for name in ("sender", "date", "subject")]
         head += [f"Attached: {each['name']}" for each in mail["attachments"]]
         return "\n".join([*head, "", mail["body"]]), "was cut" not in mail.get("note", "")
-    file = await _checked(desk, "files_read", {"path": item.key, "offset": item.offset}, number)
+    file = await _checked(bench, "files_read", {"path": item.key, "offset": item.offset}, number)
     return file["text"], "was cut" not in file.get("note", "")
 
 
 async def _pages(
-    desk: Desk, tool: str, field: str, size: int, criteria: Mapping[str, Any]
+    bench: Bench, tool: str, field: str, size: int, criteria: Mapping[str, Any]
 ) -> AsyncIterator[dict[str, Any]]:
     for offset in range(0, MAX_COUNTED, size):
         asked = {**criteria, "limit": size, "offset": offset}
-        yield (page := await _checked(desk, tool, asked, f"list{offset}"))
+        yield (page := await _checked(bench, tool, asked, f"list{offset}"))
         if len(page[field]) < size:
             return
 
 
-async def _checked(desk: Desk, tool: str, arguments: dict[str, Any], id: object) -> dict[str, Any]:
-    result = await desk.use(tool, arguments, f"{desk.call.id}/{id}")
+async def _checked(
+    bench: Bench, tool: str, arguments: dict[str, Any], id: object
+) -> dict[str, Any]:
+    result = await bench.use(tool, arguments, f"{bench.call.id}/{id}")
     if result.error:
         raise EquerryError.from_json(result.error)
     return result.result or {}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from assistant.jobs.budget import Exhausted
 from assistant.jobs.tools.items import piece
-from assistant.jobs.tools.table import Desk, Told
+from assistant.jobs.tools.table import Bench, Told
 from assistant.models.failures import Failure
 from capabilities.errors import EquerryError
 from capabilities.text import one_line
@@ -92,14 +92,14 @@ def tally(done: Sequence[Finding], total: int, noun: str) -> str:
 
 
 async def merged(
-    desk: Desk, task: Task, done: Sequence[Finding], tally: str, length: int
+    bench: Bench, task: Task, done: Sequence[Finding], tally: str, length: int
 ) -> Told | None:
     """None once a change has been proposed in this call's name, and so will be its result."""
     read = [each for each in done if not each.trouble]
     if task.action and (chosen := [each.key for each in read if each.text == "yes"]):
         tool, things, place = _CHANGES[task.over, task.action]
         given = {things: chosen, **({place: _folder(task)} if place else {})}
-        await desk.use(tool, given, desk.call.id, tally[0].lower() + tally[1:-1])
+        await bench.use(tool, given, bench.call.id, tally[0].lower() + tally[1:-1])
         return None
     if task.action:
         lines = ["None of them got a yes, so nothing is to change."]
@@ -114,7 +114,7 @@ async def merged(
         lines = [f"- {each.label}: {each.text}" for each in read if each.text]
     if task.do == "summarise" and lines[1:]:
         with suppress(Exhausted):
-            lines = await _boiled_down(desk, task, lines, length)
+            lines = await _boiled_down(bench, task, lines, length)
     troubles = [one_line(f"Not read: {e.label}. {e.trouble}") for e in done if e.trouble][:10]
     return Told("\n".join([*(lines or ["Nothing was found."]), *troubles, "", tally]))
 
@@ -125,7 +125,7 @@ def _folder(task: Task) -> str:
     return place.rstrip("/") + "/" if task.over == "files" else place
 
 
-async def _boiled_down(desk: Desk, task: Task, notes: list[str], length: int) -> list[str]:
+async def _boiled_down(bench: Bench, task: Task, notes: list[str], length: int) -> list[str]:
     """In rounds, each of which merges as many notes as fit, and at least two. If the model
     refuses or says nothing, the notes stay as they are."""
     while notes[1:]:
@@ -138,7 +138,8 @@ async def _boiled_down(desk: Desk, task: Task, notes: list[str], length: int) ->
         asked = (task.question("notes", "\n".join(group)) for group in groups)
         try:
             fewer = [
-                await desk.thinker.aside(desk.thread, "merge", _MERGER, a, most=800) for a in asked
+                await bench.thinker.aside(bench.thread, "merge", _MERGER, a, most=800)
+                for a in asked
             ]
         except Failure as failure:
             if failure.passing:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from assistant.jobs.budget import Stuck
 from assistant.jobs.thread import Thread
-from assistant.jobs.tools.table import Desk, Told, job_tool
+from assistant.jobs.tools.table import Bench, Told, job_tool
 from assistant.journal import Journal
 from assistant.models.protocol import Exchange, ToolCall, Turn
 from capabilities.text import one_line
@@ -17,28 +17,28 @@ _MAX_STEPS = 30
 
 @job_tool("Record a plan", cues=("step by step", "make a plan", "plan first"))
 async def job_plan(
-    desk: Desk, steps: Annotated[Strings, about("In order", min_length=1, max_length=_MAX_STEPS)]
+    bench: Bench, steps: Annotated[Strings, about("In order", min_length=1, max_length=_MAX_STEPS)]
 ) -> Told:
     """Record your plan for the owner to see. Call it again when the plan changes."""
-    desk.note("plan", steps=[one_line(step, 300) for step in steps])
+    bench.note("plan", steps=[one_line(step, 300) for step in steps])
     return Told("The plan is recorded. Go on with it.")
 
 
 @job_tool("See the budget", cues=("how much budget", "remaining budget"), self_explaining=True)
-async def job_budget(desk: Desk) -> Told:
+async def job_budget(bench: Bench) -> Told:
     """The steps, seconds and dollars that this job has left."""
-    steps, seconds, cost = desk.thinker.budget.left(desk.thread.job)
+    steps, seconds, cost = bench.thinker.budget.left(bench.thread.job)
     left = {"steps": steps, "seconds": int(seconds), "dollars": round(cost, 4)}
     return Told(f"Left for this job: {steps} steps, {seconds:.0f} s and ${cost:.2f}.", left)
 
 
 @job_tool("Give up", cues=("give up",))
-async def job_give_up(desk: Desk, reason: Annotated[str, about("Why, for the owner")]) -> Told:
+async def job_give_up(bench: Bench, reason: Annotated[str, about("Why, for the owner")]) -> Told:
     """End this job because it cannot be done. That is better than guessing."""
-    if desk.thread.id:
+    if bench.thread.id:
         return Told("Give that reason as your answer.")
     said = one_line(reason, 1000).rstrip(".")
-    raise Stuck(desk.thread.job, f"The model gave up: “{said}”.")
+    raise Stuck(bench.thread.job, f"The model gave up: “{said}”.")
 
 
 def instructed(thread: Thread, exchange: Exchange) -> Exchange:

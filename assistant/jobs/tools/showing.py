@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from assistant.jobs import transcript
-from assistant.jobs.tools.table import Desk, Told, job_tool, specs, within
+from assistant.jobs.tools.table import Bench, Told, job_tool, specs, within
 from assistant.prompts import front_matter, paging, shortlist, skills
 from assistant.prompts.personas import Personas
 from capabilities.errors import EquerryError
@@ -13,14 +13,14 @@ from mcp_servers.kit.tools import about
 
 @job_tool("Find more tools")
 async def job_tools(
-    desk: Desk, query: Annotated[str, about("What it should do, or its name", max_length=500)]
+    bench: Bench, query: Annotated[str, about("What it should do, or its name", max_length=500)]
 ) -> Told:
     """Get more tools, or a tool's other parameters, when none here fits."""
-    thread = desk.thread
-    persona = Personas(desk.config).get(thread.job.persona) if thread.job.persona else None
+    thread = bench.thread
+    persona = Personas(bench.config).get(thread.job.persona) if thread.job.persona else None
     tools = [
         tool
-        for tool in (*await desk.gate.tools(thread.caller), *specs(thread))
+        for tool in (*await bench.gate.tools(thread.caller), *specs(thread))
         if within(thread, tool.name) and (not persona or persona.allows(tool.name))
         if tool.name != shortlist.FINDER
     ]
@@ -39,12 +39,12 @@ async def job_tools(
 
 @job_tool("Read on")
 async def job_page(
-    desk: Desk,
+    bench: Bench,
     result: Annotated[str, about("As its note names it", max_length=100)],
     offset: Annotated[int, about("As its note gives it", ge=0)],
 ) -> Told:
     """Get the next page of a result that was cut to fit."""
-    journal, thread, zone = desk.journal, desk.thread, desk.config.current.zone
+    journal, thread, zone = bench.journal, bench.thread, bench.config.current.zone
     jobs = [] if thread.id else transcript.remembered(journal, thread.job)
     past = transcript.earlier(journal, jobs, zone, thread)
     whole = paging.Pages([*past, transcript.latest(journal, thread, zone)[0]]).whole(result)
@@ -61,17 +61,19 @@ async def job_page(
 
 @job_tool("Load a skill", teaches=("name", "file"))
 async def job_skill(
-    desk: Desk,
+    bench: Bench,
     name: Annotated[str, about("Leave out to list them all", max_length=200)] = "",
     file: Annotated[str, about("One of its other files", max_length=1000)] = "",
 ) -> Told:
     """Load the instructions of one of the owner's skills, or a file that belongs to it."""
-    shelf = skills.Skills(desk.config)
-    usable = {skill.name: skill for skill in shelf.usable(remote=desk.thread.remote)}
+    shelf = skills.Skills(bench.config)
+    usable = {skill.name: skill for skill in shelf.usable(remote=bench.thread.remote)}
     if name not in usable:
         # Either result names them all, and stays in the conversation.
         for each in (each for each in usable.values() if each.local_only):
-            skills.label(desk.journal, desk.thread.job, each.path_of(skills.MAIN), local_only=True)
+            skills.label(
+                bench.journal, bench.thread.job, each.path_of(skills.MAIN), local_only=True
+            )
     if not name:
         lines = [f"{skill.name}: {skill.description}" for skill in usable.values()]
         return Told(f"The skills: {some(list(usable)) or 'none'}.", {"skills": lines})
@@ -79,7 +81,7 @@ async def job_skill(
         advice = f"Try {some(list(usable), 20)}." if usable else "The owner has none."
         raise EquerryError("not_found", f"There is no skill {name!r}. {advice}")
     path = skill.path_of(file or skills.MAIN)
-    if (local_only := shelf.is_local_only(path)) and desk.thread.remote:
+    if (local_only := shelf.is_local_only(path)) and bench.thread.remote:
         raise EquerryError("denied", f"{file} is local-only. Go on without it.")
     try:
         text = front_matter.text_of(path) if file else skill.body
@@ -87,7 +89,7 @@ async def job_skill(
         raise EquerryError(
             "invalid_argument", f"{file} cannot be loaded: {error}. Go on without it."
         ) from None
-    skills.label(desk.journal, desk.thread.job, path, local_only=local_only)
+    skills.label(bench.journal, bench.thread.job, path, local_only=local_only)
     if file:
         return Told(f"Loaded {file} of the skill {name}.", {"skill": name, "text": text})
     files = {"files": found} if (found := skill.files) else {}

@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from assistant.config import ConfigFile
-from assistant.gate.calls import Gate, Result
+from assistant.gate.calls import Gate
+from assistant.gate.results import Result
 from assistant.jobs.budget import Stuck
 from assistant.jobs.thinking import Thinker
 from assistant.jobs.thread import Thread
@@ -25,7 +26,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
 @dataclass(frozen=True)
-class Desk:
+class Bench:
     """What a tool has to work with."""
 
     gate: Gate
@@ -73,7 +74,7 @@ _TOOLS: dict[str, _Entry] = {}
 def job_tool(
     title: str, *, offered: Callable[[Thread], bool] = bool, **traits: Any
 ) -> Callable[[Handler], Handler]:
-    """As `Toolbox.tool`, for an async function that takes the `Desk` and then its arguments."""
+    """As `Toolbox.tool`, for an async function that takes the `Bench` and then its arguments."""
 
     def register(handler: Handler) -> Handler:
         (box := Toolbox(given=1)).tool("read", title, **traits)(handler)
@@ -97,17 +98,17 @@ def within(thread: Thread, tool: str) -> bool:
     return thread.tools is None or tool in thread.tools or tool.startswith(PREFIX)
 
 
-async def run(desk: Desk) -> bool:
+async def run(bench: Bench) -> bool:
     """False if the call has not come to its result yet."""
-    call, job = desk.call, desk.thread.job
-    if not desk.noted("tool_call"):
-        desk.note("tool_call", tool=call.tool, arguments=call.arguments)
+    call, job = bench.call, bench.thread.job
+    if not bench.noted("tool_call"):
+        bench.note("tool_call", tool=call.tool, arguments=call.arguments)
     try:
         entry = _TOOLS.get(call.tool)
-        if not (entry and entry.offered(desk.thread)):
-            known = some([spec.name for spec in specs(desk.thread)], 20)
+        if not (entry and entry.offered(bench.thread)):
+            known = some([spec.name for spec in specs(bench.thread)], 20)
             raise EquerryError("not_found", f"There is no tool {call.tool[:100]!r}. Try {known}.")
-        if (told := await entry.handler(desk, **entry.tool.checked(call.arguments))) is None:
+        if (told := await entry.handler(bench, **entry.tool.checked(call.arguments))) is None:
             return False
         data = {"text": told.words} if told.data is None else dict(told.data)
         untrusted = entry.tool.traits.untrusted
@@ -116,5 +117,5 @@ async def run(desk: Desk) -> bool:
         raise
     except EquerryError as error:
         result = Result.failure(error)
-    desk.gate.record(result, call.tool, job.id, call.id)
+    bench.gate.record(result, call.tool, job.id, call.id)
     return True

@@ -412,3 +412,20 @@ def test_any_edits_undone_in_reverse_restore_the_occurrences(steps, added):
             assert (listed(owner, "2026-06-01", "2029-01-01"), diary.occurrences()) == states.pop()
     finally:
         diary.clear()
+
+
+def test_a_length_in_a_span_of_days_takes_the_first_free_time(scene):
+    owner, diary = scene
+    asked = {"title": "Chat", "start": "next week", "end": "30 minutes", "calendar": "Home"}
+    (first, *_) = owner.read("calendar_free", start="next week")["slots"]
+    diary.put(event("Busy", re.sub(r"[-:]", "", first["start"][:19])))
+    owner.do("calendar_create", **asked)
+    busy, chat = owner.read("calendar_list", start="next week")["events"]
+    assert (chat["title"], chat["start"], chat["end"][14:16]) == ("Chat", busy["end"], "30")
+    assert owner.refused("calendar_create", **asked | {"start": "2030-03-01"})
+
+
+def test_too_high_a_count_is_refused(scene):
+    asked = {"title": "Tick", "start": "2030-03-01T09:00", "calendar": "Home"}
+    error = scene[0].refused("calendar_create", **asked, repeat="FREQ=HOURLY;COUNT=1000000000")
+    assert (error["code"], "200,000 times" in error["message"]) == ("too_large", True)
