@@ -4,6 +4,8 @@ import asyncio
 import signal
 from collections.abc import Callable
 
+import sniffio
+
 from assistant.api.answering import app_of
 from assistant.api.routes import ROUTES
 from assistant.backup import swapping
@@ -17,6 +19,8 @@ from vault import Fetch
 
 
 async def serve(home: Home, on_ready: Callable[[], None], fetch_key: Fetch | None = None) -> None:
+    # Or anyio finds that out anew at each step of each request.
+    sniffio.thread_local.name = "asyncio"
     swapping.finish(home)
     with room.explained(home.data):
         daemon = Daemon(home, fetch_key)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from assistant.client import Home
-from assistant.config import ConfigFile
+from assistant.config import Config, ConfigFile
 from assistant.tokens import presented
 from capabilities import memory, privacy, sections
 from capabilities.changes import Change, Part
@@ -29,6 +29,7 @@ class Scopes:
         self._config = config
         self._vault = vault
         self._protected = _protected(home)
+        self._setups: dict[str, tuple[object, Setup]] = {}
         self._known: dict[Caller, tuple[object, dict[str, Scope]]] = {}
         # Given a routine's or a desk's name, these say what its file leaves it.
         self.narrowing: Callable[[str], Narrowing] = lambda routine: NOTHING
@@ -92,7 +93,14 @@ class Scopes:
         return paths.is_hidden(Scope(hidden=self._protected), path)
 
     def setup(self, server: str) -> Setup:
+        """It is asked for at each call, to see whether the server has to be told anew."""
         config = self._config.current
+        basis = config, [self._vault.secret(name) for name in config.sources]
+        if server not in self._setups or self._setups[server][0] != basis:
+            self._setups[server] = basis, self._setup(server, config)
+        return self._setups[server][1]
+
+    def _setup(self, server: str, config: Config) -> Setup:
         sources = {name: s for name, s in config.sources.items() if server in (s.servers or [name])}
         mail = [s for s in config.sources.values() if isinstance(s, MailAccount)]
         return Setup(

@@ -148,7 +148,8 @@ class ServerProcess:
         """The running server, with today's sources."""
         async with self._configuring:
             client = await self._ready()
-            if (setup := await self._setup()) != self._configured:
+            setup = await self._setup()
+            if setup is not self._configured and setup != self._configured:
                 nothing = wire.Context(scope=Scope())
                 sent = setup.model_dump(mode="json")
                 (await self._send(client, wire.CONFIGURE, sent, nothing, START_SECONDS)).checked()

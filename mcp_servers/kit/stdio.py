@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import sniffio
 from mcp import types
 from mcp.server import Server as McpServer
 
@@ -60,6 +61,8 @@ class _Endpoint:
         self._server: Server | None = None
 
     async def run(self) -> None:
+        # Or anyio finds that out anew at each of the SDK's many steps.
+        sniffio.thread_local.name = "asyncio"
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
         mcp: McpServer[Any] = McpServer(
             f"equerry-{self._name}", on_list_tools=self._list, on_call_tool=self._call

@@ -12,13 +12,24 @@ from typing import Any
 import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
+from pydantic_core import from_json
 
 from mcp_servers.kit.lifeline import Child
+
+_KINDS: dict[frozenset[str], type[types.JSONRPCRequest | types.JSONRPCResponse]] = {
+    frozenset(("jsonrpc", "id", "method", "params")): types.JSONRPCRequest,
+    frozenset(("jsonrpc", "id", "result")): types.JSONRPCResponse,
+}
 
 
 def _message(line: bytes, *, mend: bool) -> types.JSONRPCMessage:
     try:
-        return types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+        said = from_json(line)
+        # The SDK's adapter would try all four kinds on it.
+        if isinstance(said, dict) and (kind := _KINDS.get(frozenset(said))):
+            with suppress(ValueError):
+                return kind.model_validate(said, by_name=False)
+        return types.jsonrpc_message_adapter.validate_python(said, by_name=False)
     except ValueError:
         if not mend:
             raise

@@ -21,6 +21,8 @@ from tests.support.scripted import Scripted, call
 from vault import Vault
 
 EVENTS_PER_JOB = 20
+RESULT = {"call": "1", "tool": "files_read", "seconds": 0.01, "sources": [], "untrusted": []}
+RESULT |= {"status": "ok", "words": "", "result": {"text": "text " * 40}}
 
 
 def fill(owner, events):
@@ -31,7 +33,7 @@ def fill(owner, events):
                 for _ in range(100):
                     job = work(journal)
                     for _ in range(EVENTS_PER_JOB - 7):
-                        journal.events.record("tool_result", {"words": "text " * 40}, job=job)
+                        journal.events.record("tool_result", RESULT, job=job)
     return job
 
 

@@ -3,13 +3,16 @@
 python -m tests.benchmarks.load
 """
 
+import asyncio
 import socket
 import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -27,7 +30,8 @@ LANE = f"[lanes.mechanic]\nworkers = {CONVERSATIONS}\nday_steps = 1000000\nday_s
 class Asker:
     """Hears of each job's end on one event stream, as the app does."""
 
-    def __init__(self, owner):
+    def __init__(self, owner, url):
+        self.url = url
         self.api, self._ended, self._news = owner.api, {}, threading.Condition()
         self.daemon = psutil.Process(self.api.get("status")["pid"])
         self._events = self.api.events()
@@ -78,17 +82,50 @@ def asking(pause, reads=False):
     ):
         (owner.folder("docs") / "rent.md").write_text("The rent is 1,240 euros.\n" * 160)
         owner.add_model(model)
-        with closing(Asker(owner)) as asker:
+        with closing(Asker(owner, f"{model.url}/v1")) as asker:
             asker.talk("warm", 2)
             yield asker
+
+
+async def _requesting(url):
+    import openai
+
+    async def talk():
+        times, said = [], {"model": "m", "messages": [{"role": "user", "content": "Say a."}]}
+        for _ in range(MESSAGES):
+            started = time.perf_counter()
+            streamed = {"stream": True, "stream_cls": openai.AsyncStream[object]}
+            async for _ in await client.post(
+                "/chat/completions", body=said, cast_to=object, **streamed
+            ):
+                pass
+            times.append(time.perf_counter() - started)
+        return times
+
+    async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
+        await talk()
+        return [
+            await talk(),
+            [*chain(*await asyncio.gather(*(talk() for _ in range(CONVERSATIONS))))],
+        ]
+
+
+def requests_alone(url):
+    """The floor: OpenAI's client in a process that does nothing else. Alone, and then at once."""
+    return [1000 * median(each) for each in asyncio.run(_requesting(url))]
 
 
 def at_once():
     with asking(TURN_SECONDS) as asker:
         alone = asker.together(3, MESSAGES, 1)
         times = asker.together(CONVERSATIONS, MESSAGES, CONVERSATIONS)
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            single, crowded = pool.submit(requests_alone, asker.url).result()
     ours, theirs = (1000 * median(filter(None, each)) for each in (times, alone))
     yield Figure(f"A job, in {CONVERSATIONS} conversations at once", ours, "ms", "alone", theirs, 2)
+    yield Figure(
+        "Its floor: only the model's request, as many at once", crowded, "ms", "alone", single
+    )
     yield Figure(f"Jobs lost, of those {len(times)}", times.count(None), "", most=0)
 
 
