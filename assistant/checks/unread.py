@@ -35,6 +35,8 @@ _TITLED = re.compile(
 _MAIL_OF = r"(?:(?:the |your )?(\w{2,30})'s (?:e-?)?mail|(?:the|an?) (?:e-?)?mail from (\w{2,30}))"
 _SENDER = re.compile(rf"(?:{_CITES}|\bin) {_MAIL_OF}|\b{_MAIL_OF} {_SAYS}", re.IGNORECASE)
 _CALENDAR = re.compile(rf"{_CITES} your calendar|\byour calendar {_SAYS}", re.IGNORECASE)
+# Each of the patterns above needs one of these, and most sentences have none.
+_MAY_CITE = re.compile(r'\.\w|["“]|mail|calendar', re.IGNORECASE)
 
 
 def unread(answer: str, evidence: Evidence, skipped: Collection[str] = ()) -> Iterator[str]:
@@ -42,7 +44,11 @@ def unread(answer: str, evidence: Evidence, skipped: Collection[str] = ()) -> It
     seen, listing = _Seen(evidence), False
     for line in wording.own_lines(answer):
         for sentence in wording.sentences(line):
-            if sentence not in skipped and not sentence.endswith("?"):
+            if (
+                sentence not in skipped
+                and not sentence.endswith("?")
+                and _MAY_CITE.search(sentence)
+            ):
                 for name in _cited(sentence, seen, listing):
                     yield f"It cites {one_line(name, 120)}, which was never read."
         listing = bool(_HEADING.match(line)) or (listing and not line[0].isalpha())

@@ -42,7 +42,9 @@ class Loop:
                     self.journal.jobs.move(id, "queued")
                     return
                 try:
-                    async with asyncio.timeout(budget.left(job).seconds):
+                    if not (seconds := budget.left(job).seconds):
+                        raise TimeoutError
+                    async with asyncio.timeout(seconds):
                         if job.desk:
                             await self.at_a_desk(job)
                         elif self.routines.takes(job):

@@ -143,6 +143,16 @@ class Index(Database):
             (*where.values, limit),
         )
 
+    def leading(
+        self, match: str, where: Filter, limit: int
+    ) -> tuple[list[tuple[float, float, int]], int]:
+        """As `ranking`, and with it the `count`, in one pass over the matches."""
+        if not match:
+            return self.ranking(match, where, limit), self.count(match, where)
+        sql, values = _ranked(match, where, limit, more=", count(*) OVER () AS total")
+        rows = self.rows(f"SELECT score, date, passage, total FROM ({sql})", values)
+        return [row[:3] for row in rows], rows[0][3] if rows else 0
+
     def at(self, passage: int) -> Hit | None:
         """The hit for a passage number from `ranking`, unless it has gone since."""
         return next(iter(self._hits("SELECT ? AS passage, 0 AS score", [passage])), None)
@@ -165,13 +175,13 @@ class Index(Database):
 
 
 def _ranked(
-    match: str, where: Filter, limit: int, also: Sequence[int] = ()
+    match: str, where: Filter, limit: int, also: Sequence[int] = (), more: str = ""
 ) -> tuple[str, tuple[Any, ...]]:
     first = f"number IN ({', '.join(map(str, also))}) DESC, " if also else ""
     return (
         "WITH found AS MATERIALIZED (SELECT rowid AS passage, bm25(passages, 3, 1) AS cost "
         "FROM passages WHERE passages MATCH ?) "
-        "SELECT date, passage, -min(cost) AS score "
+        f"SELECT date, passage, -min(cost) AS score{more} "
         f"FROM found CROSS JOIN items ON number = passage >> {BITS} WHERE {where.sql} "
         f"GROUP BY number ORDER BY {first}score DESC, date DESC, number LIMIT ?",
         (match, *where.values, limit + len(also)),

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 from mcp_servers.kit.stdio import serve
@@ -27,4 +28,6 @@ _TOOLS = (
 )
 _EXAMPLES = Path(__file__).with_name("examples.toml")
 
+# Parsing makes many small objects, and few cycles.
+gc.set_threshold(20_000)
 serve("mail", MailServer, *(module.toolbox for module in _TOOLS), examples=_EXAMPLES)

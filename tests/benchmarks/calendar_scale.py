@@ -79,11 +79,11 @@ def measure(server, total):
         # The server builds its caches on first use, which neither side should pay for.
         theirs(diary, WEEKS[-1])
         slow = [timed(lambda week=week: theirs(diary, week)) for week in WEEKS[:3]]
-        diary.add_to(owner)
-        seconds, (finding,) = timed(lambda: owner.api.post("sync"))
+        seconds = timed(lambda: diary.add_to(owner))[0]
+        again, (finding,) = timed(lambda: owner.api.post("sync"))
         assert finding["text"] == f"{total:,} events", finding
         yield Figure("the first sync", seconds, "s")
-        yield Figure("a sync with nothing new", timed(lambda: owner.api.post("sync"))[0], "s")
+        yield Figure("a sync with nothing new", again, "s")
         fast = [timed(lambda week=week: ours(owner, week)) for week in WEEKS]
         for (_, their), (_, our) in zip(slow, fast, strict=False):
             components = (each.get_icalendar_component() for each in their)

@@ -84,12 +84,11 @@ def mail_search(
         for each in accounts:
             each.follower.recheck()
     filters = criteria.filters(accounts, datetime.now(server.zone))
-    counts = ((m, sum(e.mailbox.index.count(m, w) for e, w in filters.items())) for m in matches)
-    match, total = next(((match, total) for match, total in counts if total), ("", 0))
-    exact = bool(total) and match == matches[0]
-    if exact or not any(matches):
-        page, notes = _page(filters, match, offset, limit) if total else [], []
-    else:
+    page, total = _page(filters, matches[0], offset, limit) if matches else ([], 0)
+    exact, notes = bool(total), []
+    if not exact and any(matches):
+        counts = (sum(e.mailbox.index.count(m, w) for e, w in filters.items()) for m in matches[1:])
+        total = next(filter(None, counts), 0)
         owners = {each.entire.mailbox.index: each for each in filters}
         within = {index: _in_entire(each, filters[each]) for index, each in owners.items()}
         found = server.meaning.search(query, within, limit, offset)
@@ -128,15 +127,14 @@ def _finds_any(server: MailServer, criteria: Criteria, accounts: list[Account]) 
 
 def _page(
     filters: dict[Account, Filter], match: str, offset: int, limit: int
-) -> list[tuple[Account, Hit]]:
-    ranked = [
-        (score, date, passage, account)
-        for account, where in filters.items()
-        for score, date, passage in account.mailbox.index.ranking(match, where, offset + limit)
-    ]
+) -> tuple[list[tuple[Account, Hit]], int]:
+    """With how many match in all."""
+    found = {e: e.mailbox.index.leading(match, w, offset + limit) for e, w in filters.items()}
+    ranked = [(*row, account) for account, (rows, _) in found.items() for row in rows]
     ranked.sort(key=lambda row: (-row[0], -row[1]))
     page = ranked[offset : offset + limit]
-    return [(each, hit) for *_, passage, each in page if (hit := each.mailbox.index.at(passage))]
+    hits = [(each, hit) for *_, passage, each in page if (hit := each.mailbox.index.at(passage))]
+    return hits, sum(total for _, total in found.values())
 
 
 def shown(server: MailServer, account: Account, hit: Hit, query: str = "") -> MailHit:
