@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
-from assistant.config import Config, ConfigFile, Lane, LaneName
+from assistant.config import ConfigFile, Lane, LaneName
 from assistant.journal import Journal
 from assistant.journal.jobs import Job
 from assistant.journal.spending import Spent
@@ -55,10 +55,7 @@ class Budget:
 
     def lane_of(self, job: Job) -> Lane:
         """With the limits that hold for this job."""
-        return self._limits(job, self._config.current)
-
-    def _limits(self, job: Job, config: Config) -> Lane:
-        lane = config.lane(job.lane)
+        lane = self._config.current.lane(job.lane)
         lane = lane.model_copy(update=self.tighter(job, lane)) if job.routine else lane
         capped = job.cost_cap is not None and job.cost_cap < lane.cost
         return lane.model_copy(update={"cost": job.cost_cap}) if capped else lane
@@ -134,9 +131,8 @@ class Budget:
     def _remainders(self, job: Job) -> tuple[Spent, Spent]:
         steps, seconds, cost, cap = self._journal.jobs.spent(job.id)
         job = job if cap == job.cost_cap else job.model_copy(update={"cost_cap": cap})
-        config, now = self._config.current, time.monotonic()
-        lane, most = self._limits(job, config), config.lane(job.lane).daily
-        day = self._journal.spending.on(datetime.now(config.zone).date(), job.lane)
+        lane, most = self.lane_of(job), self._config.current.lane(job.lane).daily
+        now, day = time.monotonic(), self.today(job.lane)
         running, promised = now - self._began.get(job.id, now), self._promised[job.lane]
         return (
             Spent(lane.steps - steps, lane.seconds - seconds - running, lane.cost - cost),

@@ -22,7 +22,7 @@ def hinted(exchange: Exchange) -> Exchange:
         step.with_results(list(map(hint, step.results, counts))) if any(counts) else step
         for step, counts in zip(exchange.steps, _counts(exchange), strict=True)
     ]
-    return exchange if steps == exchange.steps else replace(exchange, steps=steps)
+    return exchange.with_steps(steps)
 
 
 def circling(exchange: Exchange) -> bool:

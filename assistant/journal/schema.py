@@ -199,7 +199,7 @@ def open_database(path: Path) -> Database:
 
 
 def rows(db: Database, sql: str, values: Sequence[Any]) -> list[dict[str, Any]]:
-    """As `db.query`, which takes three times as long, as it guards each read with a savepoint."""
+    """As `db.query`, but without its savepoint round each read. For those that every step makes."""
     found = db.execute(sql, values)
     names = [column[0] for column in found.description]
     return [dict(zip(names, row, strict=True)) for row in found]

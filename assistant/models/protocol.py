@@ -116,6 +116,10 @@ class Exchange:
     def tokens(self) -> int:
         return _message_tokens(self.request) + sum(step.tokens for step in self.steps)
 
+    def with_steps(self, steps: Sequence[Step]) -> "Exchange":
+        """Itself if they are its own, so that it is not counted again."""
+        return self if steps == self.steps else replace(self, steps=steps)
+
     @cached_property
     def request(self) -> str:
         # The clock comes last, so that everything before it can be cached.

@@ -21,8 +21,6 @@ from capabilities.sources import PluggedServer
 from capabilities.text import count, some
 from vault import Vault
 
-# With those that start the names of Equerry's own tools and operations.
-
 
 class Plugged:
     def __init__(self, journal: Journal, config: ConfigFile, vault: Vault, scopes: Scopes) -> None:

@@ -17,7 +17,7 @@ Place = tuple[int, int]
 def paged(exchanges: Sequence[Exchange], page: int) -> list[Exchange]:
     pages = Pages(exchanges)
     return [
-        _with(_piped(each, pages, page), [_sized(step, pages, page) for step in each.steps])
+        _piped(each, pages, page).with_steps([_sized(step, pages, page) for step in each.steps])
         for each in exchanges
     ]
 
@@ -26,7 +26,7 @@ def glimpsed(exchange: Exchange) -> int:
     """The tokens that an earlier job takes once its results have shrunk."""
     pages = Pages([exchange])
     steps = [_shrunk(step, pages, GLIMPSE_BYTES) for step in exchange.steps]
-    return _with(_piped(exchange, pages, GLIMPSE_BYTES), steps).tokens
+    return _piped(exchange, pages, GLIMPSE_BYTES).with_steps(steps).tokens
 
 
 def fitted(exchanges: Sequence[Exchange], page: int, room: int) -> list[Exchange] | None:
@@ -36,7 +36,7 @@ def fitted(exchanges: Sequence[Exchange], page: int, room: int) -> list[Exchange
         return shown
     pages = Pages(exchanges)
     for job, earlier in enumerate(exchanges[:-1]):
-        shown[job] = _with(_piped(earlier, pages, GLIMPSE_BYTES), shown[job].steps)
+        shown[job] = _piped(earlier, pages, GLIMPSE_BYTES).with_steps(shown[job].steps)
     steps = [list(each.steps) for each in shown]
     over = sum(each.tokens for each in shown) - room
     for (job, number), size in _giving_way(exchanges, page):
@@ -45,11 +45,7 @@ def fitted(exchanges: Sequence[Exchange], page: int, room: int) -> list[Exchange
         smaller = _shrunk(exchanges[job].steps[number], pages, size)
         if (saved := steps[job][number].tokens - smaller.tokens) > 0:
             steps[job][number], over = smaller, over - saved
-    return None if over > 0 else list(map(_with, shown, steps))
-
-
-def _with(exchange: Exchange, steps: Sequence[Step]) -> Exchange:
-    return exchange if steps == exchange.steps else replace(exchange, steps=steps)
+    return None if over > 0 else list(map(Exchange.with_steps, shown, steps))
 
 
 def _giving_way(exchanges: Sequence[Exchange], page: int) -> Iterator[tuple[Place, int]]:

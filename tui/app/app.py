@@ -5,8 +5,7 @@ import gc
 import inspect
 import time
 import warnings
-import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, ClassVar
 
@@ -16,7 +15,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.notifications import SeverityLevel
 from textual.widgets import Footer, Static
-from textual.worker import Worker
 
 from assistant.client import Client
 from capabilities.errors import EquerryError
@@ -154,10 +152,7 @@ class EquerryApp(App[None]):
             except EquerryError as error:
                 self.tell(error.message, "bad")
 
-        worker: Worker[None] = self.run_worker(reporting)
-        # If the app ends before it has begun, Python would warn of that on the terminal.
-        if isinstance(work, Coroutine):
-            weakref.finalize(worker, work.close)
+        self.run_worker(reporting())
 
     def tell(self, words: str, tone: Tone = "plain") -> None:
         """A passing message in the corner."""
